@@ -1,0 +1,50 @@
+"""Learned communication and information design between RL agents, in JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxmsg.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from jaxmsg.api.agents import render as render
+    from jaxmsg.api.agents import restore as restore
+    from jaxmsg.api.folders import export as export
+    from jaxmsg.api.folders import load as load
+    from jaxmsg.api.folders import report as report
+    from jaxmsg.api.folders import sync as sync
+    from jaxmsg.api.games import check as check
+    from jaxmsg.api.games import solve as solve
+    from jaxmsg.api.training import resume as resume
+    from jaxmsg.api.training import train as train
+    from jaxmsg.engine.trainer import Trainer as Trainer
+    from jaxmsg.games.signaling import FiniteGame as FiniteGame
+    from jaxmsg.games.signaling import SignalingGame as SignalingGame
+
+# Imported on first use, so that `jaxmsg --help` does not wait for JAX.
+_HOMES = {
+    "api.training": ("train", "resume"),
+    "api.games": ("check", "solve"),
+    "api.folders": ("load", "export", "report", "sync"),
+    "api.agents": ("restore", "render"),
+    "results.dashboard": ("dashboard",),
+    "results.results": ("Results",),
+    "engine.runtime": ("prepare", "join_hosts"),
+    "engine.trainer": ("Trainer",),
+    "games.signaling": ("SignalingGame", "FiniteGame", "Layout", "Names", "Transitions"),
+    "settings": ("setting",),
+}
+_PUBLIC = {name: (home, name) for home, names in _HOMES.items() for name in names}
+_PUBLIC["list"] = ("api.games", "catalogue")
+# `list` is left out, so that a star import does not hide the built-in.
+__all__ = ["InputError", *(name for name in _PUBLIC if name != "list")]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'jaxmsg' has no attribute {name!r}")
+    home, attribute = _PUBLIC[name]
+    return getattr(importlib.import_module(f"jaxmsg.{home}"), attribute)
+
+
+def __dir__() -> Any:
+    return [*__all__, "list"]

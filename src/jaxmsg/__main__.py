@@ -1,0 +1,3 @@
+from jaxmsg.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,138 @@
+"""What a user asks `train` for: a config file, overridden by arguments, and planned into runs."""
+
+import importlib.metadata
+import itertools
+import math
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+
+from jaxmsg import documents
+from jaxmsg.engine.trainer import Trainer
+from jaxmsg.errors import InputError, blame
+from jaxmsg.presets import Subject
+from jaxmsg.results.manifest import Manifest, Setting
+from jaxmsg.settings import values
+
+MOST_RUNS = 100_000
+_Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
+
+
+class Request(pydantic.BaseModel):
+    game: Any = None
+    method: Any = None
+    seeds: Any = 8
+    set: dict[str, Any] = {}
+    sweep: dict[str, Any] = {}
+    out: Path | None = None
+    wandb: bool = False
+    deterministic: bool = False
+
+    @pydantic.field_validator("set", "sweep")
+    @classmethod
+    def _dotted(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return documents.dotted_keys(table)
+
+
+class _Seeds(pydantic.BaseModel):
+    seeds: list[_Seed] = pydantic.Field(min_length=1)
+
+
+def gather(config: str | os.PathLike[str] | None, **arguments: Any) -> Request:
+    """A key that an argument sets or sweeps replaces whatever the file says of it."""
+    given = _request({name: value for name, value in arguments.items() if value is not None})
+    if config is not None:
+        base = _read(Path(config).expanduser())
+        overridden = given.set.keys() | given.sweep.keys()
+        changes = {name: getattr(given, name) for name in given.model_fields_set}
+        for name in ("set", "sweep"):
+            kept = {key: value for key, value in getattr(base, name).items() if key not in overridden}
+            changes[name] = kept | getattr(given, name)
+        given = base.model_copy(update=changes)
+    if given.game is None:
+        raise InputError("name a game; `jaxmsg list` shows the built-in ones")
+    return given
+
+
+def _request(document: Any) -> Request:
+    request = documents.validate(Request, document)
+    if both := request.set.keys() & request.sweep.keys():
+        raise InputError(f"{min(both)} is both set and swept")
+    return request
+
+
+def _read(path: Path) -> Request:
+    document = documents.parse(path)
+    with blame(str(path)):
+        request = _request(document)
+    if isinstance(request.game, str) and "." in request.game:  # a path, which is relative to the file
+        request.game = str(path.parent / Path(request.game).expanduser())
+    return request
+
+
+def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
+    """Validate everything on the host. The trainers are in the order of the manifest's settings."""
+    named = [subject.default_method] if request.method is None else _listed("method", request.method)
+    methods = _distinct("method", [subject.method(str(name)) for name in named])
+    seeds = _seeds(request.seeds)
+    axes = {key: _listed(key, options) for key, options in request.sweep.items()}
+    if (runs := len(methods) * len(seeds) * math.prod(map(len, axes.values()))) > MOST_RUNS:
+        raise InputError(f"the sweep has {runs:,} runs, over the limit of {MOST_RUNS:,}")
+
+    trainers, settings = [], []
+    for method, point in itertools.product(methods, itertools.product(*axes.values())):
+        trainers.append(trainer := subject.trainer(method, request.set | dict(zip(axes, point, strict=True))))
+        settings.append(
+            Setting(method=method, values=values(trainer), steps_per_update=trainer.steps_per_update)
+        )
+    for key, options in axes.items():
+        if len({setting.values[key] for setting in settings}) < len(options):
+            raise InputError(f"{key}: a value is swept twice")
+    manifest = Manifest(
+        id=uuid.uuid4().hex,
+        versions={
+            name: importlib.metadata.version(name) for name in ("jaxmsg", "jax", "jaxlib", "flax", "optax")
+        },
+        game=subject.source,
+        seeds=seeds,
+        swept=list(axes),
+        reported=list(subject.base.reported),
+        deterministic=request.deterministic,
+        wandb=request.wandb,
+        settings=settings,
+    )
+    return manifest, trainers
+
+
+def _listed(name: str, options: Any) -> list[Any]:
+    if isinstance(options, str):
+        options = options.split(",")
+    elif hasattr(options, "tolist"):
+        options = options.tolist()
+    listed = list(options) if isinstance(options, Iterable) else [options]
+    if not listed:
+        raise InputError(f"{name}: give at least one value")
+    return listed
+
+
+def _distinct(name: str, options: list[Any]) -> list[Any]:
+    if len(set(options)) < len(options):
+        raise InputError(f"{name}: a value is given twice")
+    return options
+
+
+def _seeds(given: Any) -> list[int]:
+    if isinstance(given, int | np.integer):
+        if not 1 <= given <= MOST_RUNS:
+            raise InputError(f"seeds={given}: must be from 1 to {MOST_RUNS:,}")
+        return list(range(given))
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"seeds={given!r}: must be a count or a list of seeds")
+    return _distinct(
+        "seeds", documents.validate(_Seeds, {"seeds": list(itertools.islice(given, MOST_RUNS + 1))}).seeds
+    )

@@ -1,0 +1,32 @@
+"""The entry point: run a command, and turn what a user can fix into one line."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from jaxmsg.cli import commands
+from jaxmsg.cli.parser import build_parser
+from jaxmsg.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    logging.getLogger("jaxmsg").handlers = [logging.StreamHandler()]
+    logging.getLogger("jaxmsg").propagate = False
+    parser = build_parser()
+    try:
+        options = parser.parse_args(arguments)
+        if options.version or options.command:
+            getattr(commands, "version" if options.version else options.command + "_command")(options)
+        else:
+            parser.print_help()
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        print(f"jaxmsg: {' '.join(str(error).split())}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped.", file=sys.stderr)
+        return 130
+    return 0

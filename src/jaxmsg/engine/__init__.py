@@ -1,0 +1,1 @@
+"""Batches, compiles, places and saves any trainer. Knows no game and no method."""

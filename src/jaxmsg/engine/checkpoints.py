@@ -1,0 +1,121 @@
+"""Snapshots of runs, and a folder of them that survives a crash at any moment."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxmsg.errors import InputError
+
+log = logging.getLogger(__name__)
+_RUNNING_KEPT = 2
+_UNFINISHED = "unfinished"
+
+
+class Snapshot(NamedTuple):
+    """One run after `done` updates. `policies` is filled once it has finished."""
+
+    number: int
+    done: int
+    finite: bool
+    state: dict[str, np.ndarray]
+    scores: dict[str, np.ndarray]
+    training: dict[str, np.ndarray]
+    policies: dict[str, np.ndarray]
+
+
+def name_leaves(tree: Any) -> dict[str, Any]:
+    """A pytree as a flat dict, so that a checkpoint opens without the classes that made it."""
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def fill_leaves(template: Any, named: dict[str, np.ndarray]) -> Any:
+    if name_leaves(template).keys() != named.keys():
+        raise InputError("the checkpoint holds a different kind of trainer than its settings describe")
+    return jax.tree.map_with_path(lambda path, _: named[_name(path)], template)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=":") or "value"
+
+
+class Checkpoints:
+    """Numbered parts, each written once and renamed into place.
+
+    `N-finished` parts stay. Of the `N-running` parts the newest two stay, so a damaged one has an
+    older one behind it.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+
+    def save(self, snapshots: Sequence[Snapshot], seconds: float, *, finished: bool) -> None:
+        """Save runs of one group, with the sweep's training time so far."""
+        tree = jax.tree.map(lambda *leaves: np.stack(leaves), *(snapshot._asdict() for snapshot in snapshots))
+        tree["seconds"] = np.array([seconds])
+        tree["digest"] = _digest(tree)
+        serial = max((int(part.name.split("-")[0]) for part in self._parts("*")), default=0) + 1
+        draft = self.folder / _UNFINISHED
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            draft.mkdir(parents=True)
+            _checkpointer().save(draft / "part", tree)
+            (draft / "part").rename(self.folder / f"{serial:06d}-{'finished' if finished else 'running'}")
+        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
+            full = "No space left" in str(error) or "ENOSPC" in str(error)
+            raise OSError(f"could not save a checkpoint: {'the disk is full' if full else error}") from None
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        self.drop_running(keep=_RUNNING_KEPT)
+
+    def drop_running(self, keep: int = 0) -> None:
+        for part in self._parts("running")[::-1][keep:]:
+            # Renamed first, so that a crash never leaves half a part under a part's name.
+            shutil.rmtree(self.folder / _UNFINISHED, ignore_errors=True)
+            shutil.rmtree(part.rename(self.folder / _UNFINISHED))
+
+    def read(
+        self, *, kinds: Sequence[str] = ("running", "finished"), set_aside: bool = False
+    ) -> Iterator[tuple[list[Snapshot], float]]:
+        """Each sound part, oldest first, with the training time at which it was saved."""
+        for part in sorted(part for kind in kinds for part in self._parts(kind)):
+            try:
+                tree = _checkpointer().restore(part)
+                if not np.array_equal(tree.pop("digest"), _digest(tree)):
+                    raise ValueError("wrong checksum")
+            except Exception:  # damage surfaces as any of a dozen errors, depending on the file
+                log.warning("The checkpoint %s is damaged and was skipped; the others are still used.", part)
+                if set_aside:
+                    part.rename(part.with_name(f"{part.name}-damaged"))
+                continue
+            seconds = float(tree.pop("seconds")[0])
+            yield [Snapshot(**row(tree, index)) for index in range(len(tree["number"]))], seconds
+
+    def _parts(self, kind: str) -> list[Path]:
+        return sorted(self.folder.glob(f"{'[0-9]' * 6}-{kind}"))
+
+
+def row(tree: Any, index: int) -> Any:
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def _digest(tree: Any) -> np.ndarray:
+    digest = hashlib.sha256()
+    for name, leaf in name_leaves(tree).items():
+        digest.update(name.encode() + np.ascontiguousarray(leaf).tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # slow to import, and not needed before training starts
+
+    # Parts hold whole host arrays and one process writes them, so no other takes part.
+    rank = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=rank, active_processes={rank})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -1,0 +1,161 @@
+"""The host's side of training: waves of runs, in short blocks, with checkpoints in between."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxmsg.engine.checkpoints import Checkpoints, Snapshot, fill_leaves, name_leaves, row
+from jaxmsg.engine.loop import Carry, evaluation_marks
+from jaxmsg.engine.program import Hardware, Program, compile_to_fit
+from jaxmsg.engine.runtime import agree, fetch, leader_first, leads
+from jaxmsg.engine.sweep import Run, groups, stack
+
+_BLOCK_SECONDS = 0.5
+_MOST_UNSAVED_BYTES = 2**27
+
+
+class Compiled(NamedTuple):
+    runs: int
+    devices: Sequence[Any]
+    width: int
+    seconds: float
+
+
+class Advanced(NamedTuple):
+    """A block has ended. `snapshots` holds the wave's curves so far, and no states."""
+
+    env_steps: int
+    snapshots: list[Snapshot]
+
+
+class Driver:
+    """Trains what the checkpoints lack of `runs`. Every process of a job runs it in step."""
+
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        checkpoints: Checkpoints,
+        hardware: Hardware,
+        save_seconds: float,
+    ) -> None:
+        self._runs, self._checkpoints, self._hardware = runs, checkpoints, hardware
+        self._save_seconds = save_seconds
+        self._unsaved: list[Snapshot] = []
+        self._running: dict[int, Snapshot] = {}
+        self.finished: dict[int, Snapshot] = {}  # curves only
+        self.seconds = 0.0
+        for snapshots, self.seconds in checkpoints.read(set_aside=leads()):
+            for snapshot in snapshots:
+                if snapshot.done == runs[snapshot.number].trainer.updates:
+                    self.finished[snapshot.number] = snapshot._replace(state={}, policies={})
+                else:
+                    self._running[snapshot.number] = snapshot
+        self._clock = self._saved_at = time.monotonic()
+
+    @property
+    def env_steps_done(self) -> int:
+        snapshots = (self._running | self.finished).values()
+        return sum(int(each.done) * self._runs[each.number].trainer.steps_per_update for each in snapshots)
+
+    def train(self, stop: threading.Event, report: Callable[[Compiled | Advanced], None]) -> bool:
+        """Train until every run has finished (True) or `stop` is set (False), and save."""
+        for group in groups(run for run in self._runs if run.number not in self.finished):
+            started = time.monotonic()
+            program = compile_to_fit(group, self._hardware)
+            self._clock = self._saved_at = time.monotonic()
+            report(Compiled(len(group), program.devices, program.width, self._clock - started))
+            self._block = 1
+            for wave, done in self._waves(group, program.width):
+                if not self._train_wave(program, wave, done, stop, report):
+                    return False
+            self._save_finished()
+        if leads():
+            self._checkpoints.drop_running()
+        return True
+
+    def _waves(self, group: list[Run], width: int) -> Iterator[tuple[list[Run], int]]:
+        def done(run: Run) -> int:
+            return int(self._running[run.number].done) if run.number in self._running else 0
+
+        for updates, level in itertools.groupby(sorted(group, key=done, reverse=True), done):
+            runs = list(level)
+            yield from ((runs[first : first + width], updates) for first in range(0, len(runs), width))
+
+    def _train_wave(
+        self,
+        program: Program,
+        wave: list[Run],
+        done: int,
+        stop: threading.Event,
+        report: Callable[[Advanced], None],
+    ) -> bool:
+        trainer = wave[0].trainer
+        trainers = program.place(stack([run.trainer for run in wave], program.width))
+        marks = evaluation_marks(trainer.updates, trainer.evaluations).astype(np.int32)
+        marks = np.pad(marks, (0, trainer.evaluations + 1 - len(marks)), constant_values=trainer.updates + 1)
+        if done:
+            carries = [_carry(program, self._running.pop(run.number)) for run in wave]
+            carry = program.place(stack(carries, program.width))
+        else:
+            carry = program.start(
+                trainers, program.place(stack([np.uint32(r.seed) for r in wave], program.width))
+            )
+
+        while done < trainer.updates:
+            due = time.monotonic() - self._saved_at > self._save_seconds
+            stopping, due, block = agree(stop.is_set(), due, self._block)
+            if stopping or due:
+                self._save_finished()
+                if done:
+                    self._save(_snapshots(wave, done, carry, {}), finished=False)
+            if stopping:
+                return False
+
+            until, started = min(done + block, trainer.updates), time.monotonic()
+            carry = jax.block_until_ready(
+                program.advance(trainers, carry, marks, np.int32(done), np.int32(until))
+            )
+            self._block = int(np.clip((until - done) * _BLOCK_SECONDS / (time.monotonic() - started), 1, 1e8))
+            steps, done = (until - done) * trainer.steps_per_update * len(wave), until
+            if done < trainer.updates:
+                report(Advanced(steps, _snapshots(wave, done, carry._replace(state=None), {})))
+
+        snapshots = _snapshots(wave, done, carry, program.finish(trainers, carry))
+        self._unsaved += snapshots
+        self.finished |= {each.number: each._replace(state={}, policies={}) for each in snapshots}
+        report(Advanced(steps, [each._replace(state={}) for each in snapshots]))
+        size = sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(snapshots[0]))
+        if size * len(self._unsaved) > _MOST_UNSAVED_BYTES:
+            self._save_finished()
+        return True
+
+    def _save_finished(self) -> None:
+        if self._unsaved:
+            self._save(self._unsaved, finished=True)
+            self._unsaved = []
+
+    def _save(self, snapshots: list[Snapshot], *, finished: bool) -> None:
+        now = time.monotonic()
+        self.seconds += now - self._clock
+        self._clock = now
+        with leader_first():
+            if leads():
+                self._checkpoints.save(snapshots, self.seconds, finished=finished)
+        self._saved_at = time.monotonic()
+
+
+def _snapshots(wave: list[Run], done: int, carry: Carry, policies: dict[str, Any]) -> list[Snapshot]:
+    curves = jax.tree.map(np.array, fetch((carry.finite, carry.scores, carry.training)))
+    state, policies = fetch((name_leaves(carry.state), policies))
+    tables = (curves[0], state, *curves[1:], policies)
+    return [Snapshot(run.number, done, *row(tables, index)) for index, run in enumerate(wave)]
+
+
+def _carry(program: Program, snapshot: Snapshot) -> Carry:
+    state = fill_leaves(program.carry_shape.state, snapshot.state)
+    return Carry(state, snapshot.scores, snapshot.training, np.asarray(snapshot.finite))  # type: ignore[arg-type]

@@ -1,0 +1,96 @@
+"""The training loop of the runs on one device. It never calls back to the host."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmsg.engine.trainer import Metrics, Trainer
+
+
+class Carry(NamedTuple):
+    """A run in progress. Curves have one slot for each evaluation, however many updates there are."""
+
+    state: Any
+    scores: Metrics
+    training: Metrics
+    finite: Array
+
+
+def evaluation_marks(updates: int, evaluations: int) -> np.ndarray:
+    """The numbers of updates at which a run is scored, from 0 to its last."""
+    points = min(evaluations, updates)
+    return np.arange(points + 1) * updates // points
+
+
+# Jitted so that `start`, which needs the metrics' names, and `advance` share one trace.
+@jax.jit
+def _update(trainer: Trainer, state: Any) -> tuple[Any, Metrics]:
+    return trainer.update(state)
+
+
+@jax.jit
+def _evaluate(trainer: Trainer, state: Any) -> Metrics:
+    return trainer.evaluate(state)
+
+
+def each_run(function: Callable[..., Any], *batched: Any) -> Any:
+    """`function` over the first axis. A lone run skips vmap, whose batched kernels are slow on a CPU."""
+    if len(jax.tree.leaves(batched)[0]) > 1:
+        return jax.vmap(function)(*batched)
+    return jax.tree.map(lambda leaf: leaf[None], function(*jax.tree.map(lambda leaf: leaf[0], batched)))
+
+
+def start(trainers: Trainer, seeds: Array) -> Carry:
+    def one(trainer: Trainer, seed: Array) -> Carry:
+        # A raw key is an ordinary array, which can be gathered from other hosts and saved.
+        state = trainer.init(jax.random.PRNGKey(seed))
+        state = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
+        names = jax.eval_shape(_evaluate, trainer, state), jax.eval_shape(_update, trainer, state)[1]
+        scores, training = jax.tree.map(lambda _: jnp.zeros(trainer.evaluations + 1), names)
+        return Carry(state, scores, training, jnp.asarray(True))
+
+    return each_run(one, trainers, seeds)
+
+
+def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: Array) -> Carry:
+    """Go from `done` updates to `until`, scoring at each of `marks` on the way.
+
+    The bounds are traced, so one program serves blocks of any length, and where the host stops
+    between blocks has no effect on the result.
+    """
+
+    def towards(point: Array, carry: Carry) -> Carry:
+        def update(_: Array, inner: tuple[Any, Metrics]) -> tuple[Any, Metrics]:
+            state, metrics = each_run(_update, trainers, inner[0])
+            return state, jax.tree.map(jnp.add, inner[1], metrics)
+
+        def score(carry: Carry) -> Carry:
+            scores = each_run(_evaluate, trainers, carry.state)
+            finite = carry.finite & jax.vmap(_finite)((carry.state, scores[trainers.reported[0]]))
+            return carry._replace(scores=write(carry.scores, scores), finite=finite)
+
+        def write(curves: Metrics, values: Metrics) -> Metrics:
+            return {name: curve.at[:, point].set(values[name]) for name, curve in curves.items()}
+
+        first = jnp.maximum(done, marks[jnp.maximum(point - 1, 0)])
+        totals = {name: curve[:, point] for name, curve in carry.training.items()}
+        state, totals = jax.lax.fori_loop(
+            first, jnp.minimum(until, marks[point]), update, (carry.state, totals)
+        )
+        carry = carry._replace(state=state, training=write(carry.training, totals))
+        return jax.lax.cond(marks[point] <= until, score, lambda carry: carry, carry)
+
+    first_point = jnp.where(done == 0, 0, jnp.sum(marks <= done))
+    return jax.lax.fori_loop(first_point, jnp.sum(marks < until) + 1, towards, carry)
+
+
+def finish(trainers: Trainer, carry: Carry) -> dict[str, Array]:
+    return each_run(lambda trainer, state: trainer.policies(state), trainers, carry.state)
+
+
+def _finite(tree: Any) -> Array:
+    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]))

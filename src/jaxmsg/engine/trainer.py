@@ -1,0 +1,89 @@
+"""All that the engine and the results know of a method."""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from jax import Array
+
+from jaxmsg.errors import InputError
+from jaxmsg.settings import Settings, setting
+
+Metrics = dict[str, Array]
+
+
+class Yardstick(NamedTuple):
+    """The headline metric under random play and at its optimum, which may be only an upper bound."""
+
+    random: float
+    optimum: float
+    solved: bool
+    frontier: Sequence[Sequence[float]] = ()  # efficient pairs of the first two reported metrics
+
+
+class Picture(NamedTuple):
+    """How to draw one of a trainer's `policies`, a matrix of probabilities. Empty names become numbers."""
+
+    table: str
+    title: str
+    rows: str
+    columns: str
+    row_names: Sequence[str] = ()
+    column_names: Sequence[str] = ()
+
+
+class Choice(NamedTuple):
+    title: str
+    names: Sequence[str]
+    probabilities: np.ndarray
+    chosen: int
+
+
+class Frame(NamedTuple):
+    """One step of an animation. `draw` paints the state on matplotlib axes."""
+
+    caption: str
+    draw: Callable[[Any], None]
+    choices: Sequence[Choice]
+
+
+class Trainer(Settings, abc.ABC):
+    """Pure functions of one run. The state is a pytree of arrays that holds its own random key."""
+
+    # The metrics that tables and pictures lead with. The first is the headline, and more is better.
+    reported: ClassVar[tuple[str, ...]] = ("score",)
+
+    updates: int = setting(3000, "learning steps in a run", traced=True, ge=1, le=10**9)
+    evaluations: int = setting(50, "points on each learning curve after the first", ge=1, le=10_000)
+
+    @property
+    @abc.abstractmethod
+    def steps_per_update(self) -> int:
+        """The environment steps that one update learns from."""
+
+    @abc.abstractmethod
+    def init(self, key: Array) -> Any: ...
+
+    @abc.abstractmethod
+    def update(self, state: Any) -> tuple[Any, Metrics]:
+        """One learning step. Its scalar metrics are averaged between evaluations."""
+
+    @abc.abstractmethod
+    def evaluate(self, state: Any) -> Metrics:
+        """Scalar scores of the present policies."""
+
+    def policies(self, state: Any) -> dict[str, Array]:
+        """Plain tables of what was learned, which open without the code of the game."""
+        return {}
+
+    # The rest is optional, and runs on the host.
+
+    def yardstick(self) -> Yardstick | None:
+        return None
+
+    def pictures(self) -> list[Picture]:
+        return []
+
+    def episode(self, state: Any, key: Array) -> list[Frame]:
+        raise InputError(f"{type(self).__name__} cannot draw an episode")

@@ -1,0 +1,108 @@
+"""Score a sender and a receiver by running the state distribution forward."""
+
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.special import entr
+
+from jaxmsg.exact.tables import Tables
+from jaxmsg.games.signaling import SignalingGame
+
+
+class Visits(NamedTuple):
+    """N states, with how often an episode meets each and what happens there."""
+
+    states: Array  # [N, k]
+    observations: Array  # [N]
+    count: Array  # [N]
+    scheme: Array  # [N, signals]
+    responses: Array  # [O, signals, A]
+    sender_rewards: Array  # [N, A]
+    receiver_rewards: Array  # [N, A]
+    receiver_values: Array  # [N, A]
+
+
+def exact_visits(tables: Tables, scheme: Array, responses: Array, discount: float) -> Visits:
+    """Every state under `scheme` [S, signals] and `responses` [O, signals, A], at the receiver's `discount`."""
+    chex.assert_shape(scheme, (len(tables.states), responses.shape[1]))
+    play = joint_play(scheme, responses, tables.observations)
+    return Visits(
+        tables.states,
+        tables.observations,
+        occupancy(tables, play),
+        scheme,
+        responses,
+        tables.sender_rewards,
+        tables.receiver_rewards,
+        action_values(tables, play, tables.receiver_rewards, discount),
+    )
+
+
+def joint_play(scheme: Array, responses: Array, observations: Array) -> Array:
+    """Pr(action) [N, A] in each state."""
+    actions = range(responses.shape[-1])
+    return jnp.stack([jnp.sum(scheme * responses[..., a][observations], axis=-1) for a in actions], axis=-1)
+
+
+def occupancy(tables: Tables, play: Array, discount: float = 1.0) -> Array:
+    """The expected (discounted) number of visits [S] to each state in an episode."""
+    moves = tables.moves
+    flow = discount * play[moves.state, moves.action] * moves.probability
+
+    def step(_: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        present, total = carry
+        present = jax.ops.segment_sum(present[moves.state] * flow, moves.next_state, len(present))
+        return present, total + present
+
+    return jax.lax.fori_loop(1, tables.horizon, step, (tables.prior, tables.prior))[1]
+
+
+def action_values(tables: Tables, play: Array, rewards: Array, discount: float) -> Array:
+    """W(state, action) [S, A]: the discounted return, looking past the time limit as critics do."""
+    moves = tables.moves
+
+    def back_up(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        weight, values = carry
+        onward = jnp.sum(play * values, axis=-1)[moves.next_state] * moves.probability
+        return weight * discount, rewards.at[moves.state, moves.action].add(discount * onward)
+
+    start = (jnp.asarray(discount, rewards.dtype), rewards)
+    return jax.lax.while_loop(lambda carry: carry[0] > 1e-6, back_up, start)[1]
+
+
+def deviation_gains(visits: Visits) -> Array:
+    """What the receiver would gain in an episode [O, signals, A] by answering a signal with an action."""
+    # Only differences between actions matter, and centring keeps them precise beside a large offset.
+    values = visits.receiver_values - visits.receiver_values[:, :1]
+    mass = visits.count[:, None] * visits.scheme
+    pools = len(visits.responses)
+    worth = jnp.stack(
+        [jax.ops.segment_sum(mass * column[:, None], visits.observations, pools) for column in values.T],
+        axis=-1,
+    )
+    return worth - jnp.sum(visits.responses * worth, axis=-1, keepdims=True)
+
+
+def scores(game: SignalingGame, visits: Visits) -> dict[str, Array]:
+    play = joint_play(visits.scheme, visits.responses, visits.observations)
+    share = visits.count / visits.count.sum()
+    values = visits.receiver_values
+    shortfall = values.max(axis=-1, keepdims=True) - values
+    best = shortfall <= 1e-4 * shortfall.max()  # ties, up to rounding
+    information = entr(_total(share, visits.scheme)).sum() - _total(share, entr(visits.scheme)).sum()
+    return {
+        "sender_return": _total(visits.count, play * visits.sender_rewards).sum(),
+        "receiver_return": _total(visits.count, play * visits.receiver_rewards).sum(),
+        "receiver_regret": jnp.maximum(deviation_gains(visits).max(axis=-1), 0).sum(),
+        "honesty": _total(share, play * best).sum(),
+        "signal_information": jnp.maximum(information, 0) / jnp.log(2),
+        **game.metrics(visits.states, visits.count, visits.scheme, play),
+    }
+
+
+def _total(weights: Array, values: Array) -> Array:
+    # Not a matrix product, which accelerators round to fewer bits.
+    return jnp.sum(weights[:, None] * values, axis=0)

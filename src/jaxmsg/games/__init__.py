@@ -1,0 +1,1 @@
+"""Rules only, each written for one episode."""

@@ -1,0 +1,116 @@
+"""Game files: TOML or JSON tables, checked so that each error names its field and row."""
+
+from collections import Counter
+from fractions import Fraction
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+
+from jaxmsg.documents import validate
+from jaxmsg.errors import InputError
+from jaxmsg.games.signaling import Names
+from jaxmsg.games.table import TableGame
+
+MOST_STATES = 10_000
+MOST_ACTIONS = 100
+MOST_TRANSITIONS = 1_000_000
+_LARGEST_PAYOFF = 1e15
+_SUM_TOLERANCE = 1e-4
+_FINEST_SPREAD = 1e-4
+
+
+def _fraction(value: Any) -> Any:
+    try:
+        return float(Fraction(value.replace(" ", ""))) if isinstance(value, str) and "/" in value else value
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"{value!r} is not a number or a fraction") from None
+
+
+_Number = Annotated[pydantic.FiniteFloat, pydantic.BeforeValidator(_fraction)]
+_Payoff = Annotated[_Number, pydantic.Field(ge=-_LARGEST_PAYOFF, le=_LARGEST_PAYOFF)]
+_Probability = Annotated[_Number, pydantic.Field(ge=0, le=1)]
+
+
+class _GameFile(pydantic.BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
+    states: list[str] = pydantic.Field(min_length=1, max_length=MOST_STATES)
+    actions: list[str] = pydantic.Field(min_length=2, max_length=MOST_ACTIONS)
+    prior: list[_Probability]
+    sender_reward: list[list[_Payoff]]
+    receiver_reward: list[list[_Payoff]]
+    signals: int | list[str] | None = None
+    observation: list[str] | None = None
+    transition: list[list[list[_Probability]]] | None = None
+    horizon: int = 1
+
+
+def table_game(document: Any) -> TableGame:
+    """The game that a parsed game file, or a dict of the same form, describes."""
+    file = validate(_GameFile, document)
+    signals = len(file.actions) if file.signals is None else file.signals
+    for field, names in (("states", file.states), ("actions", file.actions), ("signals", signals)):
+        if isinstance(names, list) and (twice := [name for name, n in Counter(names).items() if n > 1]):
+            rows = [str(row) for row, name in enumerate(names, 1) if name == twice[0]]
+            raise InputError(f"{field}: {twice[0]!r} is repeated, in rows {' and '.join(rows)}")
+
+    state, action = ("state", file.states), ("action", file.actions)
+    labels = file.observation if file.observation is not None else [""] * len(file.states)
+    _check_shape("observation", labels, [state])
+    observations = {label: index for index, label in enumerate(dict.fromkeys(labels))}
+    cumulative = None
+    if file.transition is not None:
+        if "horizon" not in file.model_fields_set:
+            raise InputError("transition is given without horizon; say how many steps an episode has")
+        if (entries := len(file.states) ** 2 * len(file.actions)) > MOST_TRANSITIONS:
+            raise InputError(f"transition: {entries:,} entries are over the limit of {MOST_TRANSITIONS:,}")
+        cumulative = _distributions("transition", file.transition, [state, action, state]).cumsum(axis=-1)
+    tables: dict[str, Any] = {
+        "initial": _distributions("prior", file.prior, [state]),
+        "sender_reward": _payoffs("sender_reward", file.sender_reward, [state, action]),
+        "receiver_reward": _payoffs("receiver_reward", file.receiver_reward, [state, action]),
+        "cumulative_transition": cumulative,
+    }
+    return TableGame(
+        _names=Names(tuple(file.states), tuple(file.actions), tuple(observations)),
+        _observation=tuple(observations[label] for label in labels),
+        signals=len(signals) if isinstance(signals, list) else signals,
+        horizon=file.horizon,
+        **tables,
+    )
+
+
+_Axes = list[tuple[str, list[str]]]
+
+
+def _row(where: str, axis: tuple[str, list[str]], index: int) -> str:
+    return f"{where}, row {index + 1} ({axis[0]} {axis[1][index]!r})"
+
+
+def _check_shape(where: str, table: list[Any], axes: _Axes) -> None:
+    kind, names = axes[0]
+    if len(table) != len(names):
+        raise InputError(f"{where}: has {len(table)} entries, and needs one for each of {len(names)} {kind}s")
+    for index, row in enumerate(table if len(axes) > 1 else []):
+        _check_shape(_row(where, axes[0], index), row, axes[1:])
+
+
+def _distributions(field: str, table: list[Any], axes: _Axes) -> np.ndarray:
+    _check_shape(field, table, axes)
+    totals = np.sum(table, axis=-1, keepdims=True)
+    if len(wrong := np.argwhere(np.abs(totals - 1) > _SUM_TOLERANCE * 1.001)):
+        for axis, index in zip(axes[:-1], wrong[0], strict=False):
+            field = _row(field, axis, index)
+        total = totals[tuple(wrong[0])]
+        raise InputError(f'{field}: probabilities sum to {total:.6g}, not 1 (fractions such as "1/3" work)')
+    return np.array(table) / totals
+
+
+def _payoffs(field: str, table: list[Any], axes: _Axes) -> np.ndarray:
+    _check_shape(field, table, axes)
+    payoffs = np.array(table)
+    if 0 < np.ptp(payoffs) < _FINEST_SPREAD * np.abs(payoffs).max():
+        raise InputError(
+            f"{field}: payoffs near {payoffs.mean():.6g} that differ by only {np.ptp(payoffs):.3g} are too "
+            "close for 32-bit arithmetic; subtract a constant from all of them"
+        )
+    return payoffs

@@ -1,0 +1,150 @@
+"""The interface of a Markov signaling game."""
+
+import abc
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmsg.settings import Settings
+
+
+class Layout(NamedTuple):
+    """The sizes of a game.
+
+    A state is a vector of integer codes, the i-th below `state_sizes[i]`, or a vector of floats if
+    `state_sizes` is None. An observation is always a vector of codes. With a `grid` of (rows,
+    columns), a code that ranges over rows x columns values is a cell, in row-major order.
+    """
+
+    actions: int
+    signals: int
+    state_sizes: tuple[int, ...] | None
+    observation_sizes: tuple[int, ...] = ()
+    horizon: int = 1
+    grid: tuple[int, int] | None = None
+
+    @property
+    def observations(self) -> int:
+        return math.prod(self.observation_sizes)
+
+
+class Names(NamedTuple):
+    """Labels for pictures and tables, in index order. Empty ones are shown as numbers.
+
+    `codes` names the entries of a state vector; `states` names the values of a state with only one.
+    """
+
+    states: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+    observations: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()
+
+
+class Transitions(NamedTuple):
+    """One entry for each possible move. States are given by their index."""
+
+    state: np.ndarray
+    action: np.ndarray
+    next_state: np.ndarray
+    probability: ArrayLike
+
+
+class SignalingGame(Settings, abc.ABC):
+    """Pure rules for one episode. The sender sees the state; only the receiver acts.
+
+    A game with `horizon` 1 really ends after its step. In a longer game the horizon is a time
+    limit, which learners bootstrap through, and `ends` marks the real endings.
+    """
+
+    @property
+    @abc.abstractmethod
+    def layout(self) -> Layout: ...
+
+    @property
+    def names(self) -> Names:
+        return Names()
+
+    @abc.abstractmethod
+    def reset(self, key: Array) -> Array:
+        """Draw a first state."""
+
+    @abc.abstractmethod
+    def rewards(self, state: Array, action: Array) -> tuple[Array, Array]:
+        """The sender's and the receiver's reward."""
+
+    def move(self, chance: Any, state: Array, action: Array) -> Array:
+        """Draw the next state. `chance` is one element of `self.chance`: by default, a key."""
+        return state
+
+    def chance(self, key: Array, shape: tuple[int, ...]) -> Any:
+        """The randomness of many moves. Drawing plain numbers here is faster than a key a move."""
+        return jax.random.split(key, shape)
+
+    def ends(self, state: Array, action: Array) -> Array:
+        """Whether this action ends the episode."""
+        return jnp.asarray(False)
+
+    def observe(self, state: Array) -> Array:
+        """The codes that the receiver sees."""
+        return jnp.zeros(0, jnp.int32)
+
+    def metrics(self, states: Array, visits: Array, scheme: Array, play: Array) -> dict[str, Array]:
+        """Extra scores from states [N, k], their visits [N], Pr(signal) and Pr(action) [N, ...]."""
+        return {}
+
+    def draw(self, state: np.ndarray, axes: Any) -> None:
+        """Paint a state on matplotlib axes."""
+        label = self.names.states[state[0]] if self.names.states else np.array2string(state, precision=3)
+        axes.set_axis_off()
+        axes.text(0.5, 0.5, f"state\n{label}", ha="center", va="center", fontsize="xx-large", wrap=True)
+
+    def observation_index(self, state: Array) -> Array:
+        return ravel(self.observe(state), self.layout.observation_sizes)
+
+    def action_rewards(self, state: Array) -> tuple[Array, Array]:
+        """Both agents' rewards for every action. For scoring and fixed senders, never for learners."""
+        sender, receiver = jax.vmap(self.rewards, (None, 0))(state, jnp.arange(self.layout.actions))
+        return sender.astype(jnp.float32), receiver.astype(jnp.float32)
+
+
+class FiniteGame(SignalingGame):
+    """A game that can list its states, so that it can be tabulated, scored exactly and solved.
+
+    By default every combination of codes is a state. Override `state_count`, `index` and `state_at`
+    together to leave out the impossible ones.
+    """
+
+    @abc.abstractmethod
+    def prior(self) -> ArrayLike:
+        """The probability of each state under `reset`."""
+
+    def transitions(self) -> Transitions:
+        """The probabilities behind `move`. A one-step game needs none."""
+        raise NotImplementedError(f"{type(self).__name__} has a horizon over 1, so it needs transitions()")
+
+    @property
+    def state_count(self) -> int:
+        return math.prod(self.layout.state_sizes or ())
+
+    def index(self, state: Array) -> Array:
+        return ravel(state, self.layout.state_sizes or ())
+
+    def state_at(self, index: Array) -> Array:
+        return jnp.stack(jnp.unravel_index(index, self.layout.state_sizes or ()))
+
+    def states(self) -> Array:
+        """Every state [S, k], in the order of `index`."""
+        return jax.vmap(self.state_at)(jnp.arange(self.state_count))
+
+
+def ravel(codes: Array, sizes: tuple[int, ...]) -> Array:
+    """The row-major index of a vector of codes."""
+    index = jnp.zeros((), jnp.int32)
+    for position, size in enumerate(sizes):
+        index = index * size + codes[position]
+    return index

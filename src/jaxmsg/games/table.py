@@ -1,0 +1,67 @@
+"""A game given by its tables, as a game file describes one."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmsg.errors import InputError
+from jaxmsg.games.signaling import FiniteGame, Layout, Names, Transitions
+from jaxmsg.settings import setting
+
+
+class TableGame(FiniteGame):
+    """A state is its own index. `jaxmsg.games.files.table_game` builds one from checked input."""
+
+    _names: Names
+    _observation: tuple[int, ...]
+    initial: Array  # [S]
+    sender_reward: Array  # [S, A]
+    receiver_reward: Array  # [S, A]
+    cumulative_transition: Array | None  # [S, A, S], summed along the next state
+    signals: int = setting(2, "number of signals", ge=2)
+    horizon: int = setting(1, "steps in an episode", ge=1, le=10_000)
+
+    def check(self) -> None:
+        if self.horizon > 1 and self.cumulative_transition is None:
+            raise InputError(f"horizon is {self.horizon}, so the game needs a transition table")
+
+    @property
+    def layout(self) -> Layout:
+        sizes = (len(self._observation),), (max(self._observation) + 1,)
+        return Layout(len(self._names.actions), self.signals, *sizes, self.horizon)
+
+    @property
+    def names(self) -> Names:
+        return self._names
+
+    def prior(self) -> Array:
+        return self.initial
+
+    def reset(self, key: Array) -> Array:
+        return _draw(jnp.cumsum(self.initial), jax.random.uniform(key))
+
+    def chance(self, key: Array, shape: tuple[int, ...]) -> Array:
+        return jax.random.uniform(key, shape)
+
+    def move(self, chance: Array, state: Array, action: Array) -> Array:
+        if self.cumulative_transition is None:
+            return state
+        return _draw(jnp.asarray(self.cumulative_transition)[state[0], action], chance)
+
+    def rewards(self, state: Array, action: Array) -> tuple[Array, Array]:
+        cell = state[0], action
+        return jnp.asarray(self.sender_reward)[cell], jnp.asarray(self.receiver_reward)[cell]
+
+    def observe(self, state: Array) -> Array:
+        return jnp.asarray(self._observation)[state]
+
+    def transitions(self) -> Transitions:
+        assert self.cumulative_transition is not None
+        probability = jnp.diff(self.cumulative_transition, prepend=0.0)
+        state, action, next_state = np.indices(probability.shape).reshape(3, -1)
+        return Transitions(state, action, next_state, probability.ravel())
+
+
+def _draw(cumulative: Array, uniform: Array) -> Array:
+    return jnp.sum(cumulative[:-1] <= uniform, dtype=jnp.int32)[None]

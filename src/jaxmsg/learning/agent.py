@@ -1,0 +1,77 @@
+"""The settings of an actor-critic, and the models and schedules that follow from them."""
+
+from typing import Any, Literal, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jaxmsg.learning.distributions import entropy
+from jaxmsg.learning.models import Model
+from jaxmsg.learning.networks import MLP, Activation, ConvNet
+from jaxmsg.learning.policy_terms import revival
+from jaxmsg.settings import Settings, setting
+
+
+class Inputs(NamedTuple):
+    """What a network reads: one `example`, the `sizes` of its codes (None for floats), and any grid."""
+
+    example: jax.ShapeDtypeStruct
+    sizes: tuple[int, ...] | None
+    grid: tuple[int, int] | None
+
+
+class Agent(Settings):
+    """`progress` runs from 0 at the first update to 1 after the last."""
+
+    network: Literal["mlp", "conv"] = setting("mlp", "kind of network; conv needs a game on a grid")
+    width: int = setting(64, "units in each hidden layer", ge=1, le=4096)
+    depth: int = setting(2, "hidden layers; 0 is a linear model", ge=0, le=16)
+    critic_width: int | None = setting(None, "width of critics; auto: as the policy", ge=1, le=4096)
+    critic_depth: int | None = setting(None, "depth of critics; auto: as the policy", ge=0, le=16)
+    activation: Activation = setting("relu", "nonlinearity of hidden layers")
+    learning_rate: float = setting(3e-3, "Adam's first step size for the policy", ge=0)
+    critic_learning_rate: float = setting(3e-3, "Adam's first step size for critics", ge=0)
+    anneal: float = setting(1.0, "step sizes are scaled by (1 - anneal x progress)^2", ge=0, le=1)
+    beta1: float = setting(0.9, "Adam's momentum for the policy", ge=0, lt=1)
+    beta2: float = setting(0.99, "Adam's memory of squared gradients for the policy", ge=0, lt=1)
+    clip: float = setting(1.0, "largest gradient", gt=0)
+    clip_by: Literal["norm", "entry"] = setting("norm", "what clip limits")
+    target_rate: float | None = setting(
+        None, "how far target critics move each update; auto: no target networks", gt=0, le=1
+    )
+    discount: float = setting(0.9, "discount on the agent's own future reward", ge=0, lt=1)
+    entropy: float = setting(0.3, "entropy bonus at the first update, in standard reward units", ge=0)
+    final_entropy: float = setting(0.002, "entropy bonus at the last update", ge=0)
+    entropy_decay: float = setting(3.0, "the bonus moves between them as (1 - progress)^decay", ge=0)
+    revival: float = setting(1.0, "pull towards good choices that the policy has abandoned", ge=0)
+
+    def regulariser(self, log_policy: Array, visits: Array, payoffs: Array, progress: Array | float) -> Array:
+        """The entropy bonus and the revival term, to add to an actor's objective."""
+        left: Any = (1 - progress) ** self.entropy_decay
+        bonus = self.final_entropy + (self.entropy - self.final_entropy) * left
+        spread = jnp.sum(visits * entropy(log_policy))
+        return bonus * spread + self.revival * revival(log_policy, visits, payoffs, bonus)
+
+    def policy(self, inputs: Inputs, outputs: int, progress: Array | float = 0.0) -> Model:
+        network = self._network(inputs, (self.width,) * self.depth, outputs)
+        optimiser = self._optimiser(self.learning_rate, progress, b1=self.beta1, b2=self.beta2)
+        return Model(network, inputs.example, optimiser)
+
+    def critic(self, inputs: Inputs, outputs: int, progress: Array | float = 0.0) -> Model:
+        depth = self.depth if self.critic_depth is None else self.critic_depth
+        network = self._network(inputs, (self.critic_width or self.width,) * depth, outputs)
+        optimiser = self._optimiser(self.critic_learning_rate, progress)
+        return Model(network, inputs.example, optimiser, self.target_rate)
+
+    def _optimiser(self, rate: float, progress: Any, **betas: Any) -> optax.GradientTransformation:
+        clip = optax.clip_by_global_norm if self.clip_by == "norm" else optax.clip
+        return optax.chain(clip(self.clip), optax.adam(rate * (1 - self.anneal * progress) ** 2, **betas))
+
+    def _network(self, inputs: Inputs, hidden: tuple[int, ...], outputs: int) -> nn.Module:
+        if self.network == "mlp":
+            return MLP(inputs.sizes, hidden, outputs, self.activation)
+        assert inputs.sizes and inputs.grid
+        return ConvNet(inputs.sizes, inputs.grid, hidden, outputs, self.activation)

@@ -1,0 +1,40 @@
+"""Discrete channels that a gradient can cross."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmsg.learning.distributions import normal_log_cdf
+
+
+def gumbel_softmax_given(key: Array, log_probabilities: Array, drawn: Array, temperature: float) -> Array:
+    """The Gumbel-softmax sample [..., n] behind a choice `drawn` [...] that was already made.
+
+    The noise is drawn on condition that `drawn` wins (Maddison et al. 2014), so the pair is
+    distributed as in the usual sampler and rollouts need no Gumbel noise. The noise is held fixed;
+    gradients reach `log_probabilities`.
+    """
+    chex.assert_shape(drawn, log_probabilities.shape[:-1])
+    fixed = jax.lax.stop_gradient(log_probabilities)
+    noise = jax.random.gumbel(key, fixed.shape)
+    won = jax.nn.one_hot(drawn, fixed.shape[-1], dtype=bool)
+    top = jnp.sum(noise, axis=-1, where=won, keepdims=True)
+    perturbed = jnp.where(won, top, -jnp.logaddexp(-top, -(fixed + noise)))
+    return jax.nn.softmax((log_probabilities + (perturbed - fixed)) / temperature)
+
+
+def dru_word_log_probabilities(activations: Array, noise: float) -> Array:
+    """Log-probability [..., 2^b] of each word that a DRU (Foerster et al. 2016) makes of b activations.
+
+    The unit adds Gaussian noise and reads a bit as 1 above zero, so Pr(1) = Phi(activation / noise).
+    """
+    bits = activations.shape[-1]
+    words = (np.arange(2**bits) >> np.arange(bits)[:, None] & 1).astype(np.float32)
+    return normal_log_cdf(activations / noise) @ words + normal_log_cdf(-activations / noise) @ (1 - words)
+
+
+def dru_word(activations: Array) -> Array:
+    """The word [...] that a DRU sends when it is scored: hard bits with no noise."""
+    return jnp.sum((activations > 0) * 2 ** np.arange(activations.shape[-1]), axis=-1)

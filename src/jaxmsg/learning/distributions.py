@@ -1,0 +1,29 @@
+"""Distributions over discrete choices. The only module that imports distrax."""
+
+import distrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+def entropy(logits: Array) -> Array:
+    """Entropy in nats over the last axis."""
+    return distrax.Categorical(logits=logits).entropy()
+
+
+def normal_log_cdf(value: Array) -> Array:
+    return distrax.Normal(0.0, 1.0).log_cdf(value)
+
+
+def thresholds(probabilities: Array) -> Array:
+    """The cumulative sums [..., n - 1] that `pick` compares a uniform number with."""
+    count = probabilities.shape[-1]
+    # A product with a triangle of ones is several times faster than XLA's cumulative sum.
+    triangle = np.triu(np.ones((count, count - 1), np.float32))
+    return jnp.matmul(probabilities, triangle, precision=jax.lax.Precision.HIGHEST)
+
+
+def pick(thresholds: Array, uniform: Array) -> Array:
+    """Sample by inverting the cumulative distribution: one random number for any number of choices."""
+    return jnp.sum(thresholds <= uniform[..., None], axis=-1, dtype=jnp.int32)

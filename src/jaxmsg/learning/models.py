@@ -1,0 +1,68 @@
+"""A network joined to its optimiser."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+
+class Weights(NamedTuple):
+    """Parameters are one flat vector: the optimiser is then a few large operations, not many small."""
+
+    parameters: Array
+    optimiser: optax.OptState
+    target: Array | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """Built afresh inside a traced function, since its rates may be tracers."""
+
+    network: nn.Module
+    example: jax.ShapeDtypeStruct
+    optimiser: optax.GradientTransformation
+    target_rate: float | None = None
+
+    def init(self, key: Array) -> Weights:
+        parameters, _ = ravel_pytree(self.network.init(key, jnp.zeros_like(self.example)))
+        target = None if self.target_rate is None else parameters
+        return Weights(parameters, self.optimiser.init(parameters), target)
+
+    def __call__(self, weights: Weights, inputs: Array) -> Array:
+        return self._apply(weights.parameters, inputs)
+
+    def lagging(self, weights: Weights, inputs: Array) -> Array:
+        """The outputs to bootstrap from: the target network's, if there is one."""
+        return self._apply(weights.parameters if weights.target is None else weights.target, inputs)
+
+    def fit(self, weights: Weights, inputs: Array, loss: Callable[[Array], Array]) -> tuple[Weights, Array]:
+        """One step down `loss(outputs)`. XLA merges this forward pass with an earlier, equal one."""
+        value, gradient = jax.value_and_grad(lambda flat: loss(self._apply(flat, inputs)))(weights.parameters)
+        step, optimiser = self.optimiser.update(gradient, weights.optimiser)
+        parameters = weights.parameters + step
+        target = weights.target
+        if target is not None:
+            target = target + self.target_rate * (parameters - target)
+        return Weights(parameters, optimiser, target), value
+
+    def _apply(self, flat: Array, inputs: Array) -> Any:
+        shapes, structure = _parameter_shapes(self.network, self.example)
+        parts = jnp.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]]))
+        return self.network.apply(structure.unflatten(map(jnp.reshape, parts, shapes)), inputs)
+
+
+@functools.cache
+def _parameter_shapes(network: nn.Module, example: jax.ShapeDtypeStruct) -> tuple[list[tuple[int, ...]], Any]:
+    leaves, structure = jax.tree.flatten(
+        jax.eval_shape(lambda x: network.init(jax.random.key(0), x), example)
+    )
+    return [leaf.shape for leaf in leaves], structure

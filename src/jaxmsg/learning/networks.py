@@ -1,0 +1,76 @@
+"""Networks over vectors of integer codes or of floats."""
+
+import math
+from typing import Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+Activation = Literal["relu", "tanh"]
+# Up to this many one-hot inputs, a matrix product beats looking rows up.
+_WIDEST_ONE_HOT = 96
+
+
+def one_hot(codes: Array, sizes: tuple[int, ...]) -> Array:
+    """Codes [..., k] as their one-hot vectors, side by side."""
+    return jnp.concatenate([jax.nn.one_hot(codes[..., i], size) for i, size in enumerate(sizes)], axis=-1)
+
+
+def _initializer(fan_in: int, gain: float) -> nn.initializers.Initializer:
+    return nn.initializers.normal(gain / math.sqrt(fan_in))
+
+
+class MLP(nn.Module):
+    """Takes codes [..., k] below `sizes`, or floats; one-hot floats give what their codes give."""
+
+    sizes: tuple[int, ...] | None
+    hidden: tuple[int, ...]
+    outputs: int
+    activation: Activation
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        values = inputs
+        for layer, width in enumerate((*self.hidden, self.outputs)):
+            last = layer == len(self.hidden)
+            sizes = self.sizes if layer == 0 else None
+            rows, active = (sum(sizes), len(sizes)) if sizes else (values.shape[-1],) * 2
+            # A small last layer starts policies near uniform and critics near zero.
+            kernel = self.param(f"kernel{layer}", _initializer(active, 0.1 if last else 1), (rows, width))
+            if sizes is None or jnp.issubdtype(values.dtype, jnp.floating):
+                values = values @ kernel
+            elif rows <= _WIDEST_ONE_HOT:
+                values = one_hot(values, sizes) @ kernel
+            else:
+                starts = np.cumsum((0, *sizes[:-1]))
+                values = sum(kernel[values[..., i] + start] for i, start in enumerate(starts))  # type: ignore[assignment]
+            values += self.param(f"bias{layer}", nn.initializers.zeros, (width,))
+            if not last:
+                values = getattr(nn, self.activation)(values)
+        return values
+
+
+class ConvNet(nn.Module):
+    """Codes that are cells become planes for a 5x5 convolution with 3 filters, ahead of an MLP."""
+
+    sizes: tuple[int, ...]
+    grid: tuple[int, int]
+    hidden: tuple[int, ...]
+    outputs: int
+    activation: Activation
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        if not jnp.issubdtype(inputs.dtype, jnp.floating):
+            inputs = one_hot(inputs, self.sizes)
+        batch, cells = inputs.shape[:-1], math.prod(self.grid)
+        parts = jnp.split(inputs, np.cumsum(self.sizes[:-1], dtype=int), axis=-1)
+        features = [part for part in parts if part.shape[-1] != cells]
+        if planes := [part for part in parts if part.shape[-1] == cells]:
+            image = jnp.stack(planes, axis=-1).reshape(*batch, *self.grid, len(planes))
+            filtered = getattr(nn, self.activation)(nn.Conv(3, (5, 5))(image))
+            features.append(filtered.reshape(*batch, -1))
+        return MLP(None, self.hidden, self.outputs, self.activation)(jnp.concatenate(features, axis=-1))

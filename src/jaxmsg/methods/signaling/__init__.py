@@ -1,0 +1,1 @@
+"""A sender learns to persuade a self-interested receiver (Lin et al., NeurIPS 2023)."""

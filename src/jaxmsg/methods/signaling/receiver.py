@@ -1,0 +1,108 @@
+"""The receiver: an independent actor-critic that wants only its own reward."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmsg.games.signaling import Layout
+from jaxmsg.learning.agent import Agent, Inputs
+from jaxmsg.learning.critics import fit_critic
+from jaxmsg.learning.models import Weights
+from jaxmsg.learning.networks import one_hot
+from jaxmsg.learning.policy_terms import expected_payoff
+from jaxmsg.learning.returns import Units, td_targets
+from jaxmsg.learning.rows import Rows
+from jaxmsg.methods.signaling.rollout import Batch
+from jaxmsg.settings import redefault, setting
+
+
+class ReceiverState(NamedTuple):
+    policy: Weights
+    critic: Weights
+
+
+class Receiver(Agent):
+    """Its networks read the observation's codes followed by the signal."""
+
+    discount: float = redefault(Agent, "discount", 0.0)
+    final_entropy: float = redefault(Agent, "final_entropy", 0.0005)
+    entropy_decay: float = redefault(Agent, "entropy_decay", 8.0)
+    revival: float = redefault(Agent, "revival", 0.2)
+    exploration: float = setting(0.2, "share of random actions in training; scoring has none", ge=0, le=1)
+
+    def init(self, key: Array, layout: Layout) -> ReceiverState:
+        policy_key, critic_key = jax.random.split(key)
+        inputs = _inputs(layout)
+        return ReceiverState(
+            self.policy(inputs, layout.actions).init(policy_key),
+            self.critic(inputs, layout.actions).init(critic_key),
+        )
+
+    def responses(self, state: ReceiverState, layout: Layout) -> Array:
+        """Pr(action) [O, signals, A]."""
+        logits = self.policy(_inputs(layout), layout.actions)(state.policy, _situations(layout))
+        return jax.nn.softmax(logits).reshape(-1, layout.signals, layout.actions)
+
+    def action_values(self, state: ReceiverState, layout: Layout) -> Array:
+        """The critic's estimates [O, signals, A]."""
+        values = self.critic(_inputs(layout), layout.actions)(state.critic, _situations(layout))
+        return values.reshape(-1, layout.signals, layout.actions)
+
+    def signal_slopes(self, state: ReceiverState, layout: Layout) -> Array:
+        """The derivative [O, signals, A, signals] of log Pr(action) by the one-hot signal."""
+        inputs = _inputs(layout)
+        policy = self.policy(inputs, layout.actions)
+        slopes = jax.vmap(jax.jacrev(lambda vector: jax.nn.log_softmax(policy(state.policy, vector))))(
+            one_hot(_situations(layout), inputs.sizes or ())
+        )
+        return slopes[..., -layout.signals :].reshape(-1, layout.signals, layout.actions, layout.signals)
+
+    def exploring(self, responses: Array) -> Array:
+        """The policy that plays in training. Without it, critics go stale on the actions it shuns."""
+        return (1 - self.exploration) * responses + self.exploration / responses.shape[-1]
+
+    def update(
+        self,
+        state: ReceiverState,
+        layout: Layout,
+        batch: Batch,
+        units: Units,
+        progress: Array,
+        tabulate: bool,
+    ) -> tuple[ReceiverState, Array, Array]:
+        """One expected-SARSA step and one policy step; also the critic's targets [T, E] and its loss."""
+        policy = self.policy(_inputs(layout), layout.actions, progress)
+        critic = self.critic(_inputs(layout), layout.actions, progress)
+        rows = Rows(_situations(layout), batch.observations * layout.signals + batch.signals)
+        if not tabulate:
+            rows = Rows.per_sample(rows.inputs[rows.index])
+
+        probabilities = jax.nn.softmax(policy(state.policy, rows.inputs))
+        values = jnp.sum(probabilities * critic.lagging(state.critic, rows.inputs), axis=-1)
+        targets = td_targets(batch.receiver_rewards, batch.ended, values[rows.index], self.discount, units)
+        new_critic, critic_loss = fit_critic(
+            critic, state.critic, rows, batch.actions, targets, batch.weights
+        )
+
+        action_values, visits = critic(state.critic, rows.inputs), rows.total(batch.weights)
+
+        def policy_loss(logits: Array) -> Array:
+            terms = (jax.nn.log_softmax(logits), visits, action_values)
+            return -expected_payoff(*terms) - self.regulariser(*terms, progress)
+
+        new_policy, _ = policy.fit(state.policy, rows.inputs, policy_loss)
+        return ReceiverState(new_policy, new_critic), targets, critic_loss
+
+
+def _inputs(layout: Layout) -> Inputs:
+    sizes = (*layout.observation_sizes, layout.signals)
+    return Inputs(jax.ShapeDtypeStruct((len(sizes),), jnp.int32), sizes, layout.grid)
+
+
+def _situations(layout: Layout) -> Array:
+    """The codes [O * signals, k] of every observation with every signal."""
+    sizes = (*layout.observation_sizes, layout.signals)
+    return jnp.asarray(np.indices(sizes).reshape(len(sizes), -1).T, jnp.int32)

@@ -1,0 +1,59 @@
+"""config.json: everything that defines a sweep, with every default resolved."""
+
+import functools
+from typing import Any, NamedTuple
+
+import pydantic
+
+FORMAT = 1
+
+
+class GameSource(pydantic.BaseModel):
+    """Where the game came from. With none of the optional fields, it was a Python object."""
+
+    name: str
+    built_in: bool = False
+    tables: dict[str, Any] | None = None
+    path: str | None = None
+    sha256: str | None = None
+
+
+class Setting(pydantic.BaseModel):
+    """One method at one point of the sweep."""
+
+    method: str
+    values: dict[str, Any]
+    steps_per_update: int
+
+
+class RunLabel(NamedTuple):
+    name: str
+    setting: int
+    seed: int
+
+
+class Manifest(pydantic.BaseModel):
+    format: int = FORMAT
+    id: str
+    versions: dict[str, str]
+    game: GameSource
+    seeds: list[int]
+    swept: list[str]
+    reported: list[str]
+    deterministic: bool
+    wandb: bool
+    settings: list[Setting]
+
+    @functools.cached_property
+    def runs(self) -> list[RunLabel]:
+        """Every setting with every seed. A run's place in this list is its number."""
+        labels, seen = [], dict.fromkeys((setting.method for setting in self.settings), 0)
+        for index, setting in enumerate(self.settings):
+            prefix = f"{setting.method}-{seen[setting.method]}" if self.swept else setting.method
+            seen[setting.method] += 1
+            labels += [RunLabel(f"{prefix}-seed{seed}", index, seed) for seed in self.seeds]
+        return labels
+
+    def swept_values(self, setting: int) -> dict[str, Any]:
+        values = self.settings[setting].values
+        return {key: "auto" if values[key] is None else values[key] for key in self.swept}

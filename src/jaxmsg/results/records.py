@@ -1,0 +1,75 @@
+"""A run's snapshot as rows: its curve, and its line of the summary."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxmsg.engine.checkpoints import Snapshot
+from jaxmsg.engine.loop import evaluation_marks
+from jaxmsg.engine.trainer import Picture, Yardstick
+from jaxmsg.results.manifest import Manifest
+
+
+class References(NamedTuple):
+    """What a setting's trainer says of its game, kept so that reports need none of its code."""
+
+    yardstick: Yardstick | None
+    pictures: list[Picture]
+
+    def to_json(self) -> dict[str, Any]:
+        yardstick = self.yardstick and self.yardstick._asdict()
+        return {"yardstick": yardstick, "pictures": [picture._asdict() for picture in self.pictures]}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "References":
+        yardstick = saved["yardstick"] and Yardstick(**saved["yardstick"])
+        return cls(yardstick, [Picture(**picture) for picture in saved["pictures"]])
+
+
+def identity(manifest: Manifest, number: int) -> dict[str, Any]:
+    label = manifest.runs[number]
+    return {"run": label.name, "method": manifest.settings[label.setting].method, "seed": label.seed}
+
+
+def curve(manifest: Manifest, snapshot: Snapshot) -> dict[str, np.ndarray]:
+    """Columns for the evaluations so far. A training metric is its mean since the one before."""
+    setting = manifest.settings[manifest.runs[snapshot.number].setting]
+    marks = evaluation_marks(setting.values["updates"], setting.values["evaluations"])
+    reached = marks[marks <= snapshot.done]
+    intervals = np.diff(reached, prepend=np.nan).astype(np.float32)
+    return {
+        "update": reached,
+        "env_steps": reached * setting.steps_per_update,
+        **{name: snapshot.scores[name][: len(reached)] for name in _ordered(manifest, snapshot)},
+        **{name: totals[: len(reached)] / intervals for name, totals in snapshot.training.items()},
+    }
+
+
+def final_metrics(manifest: Manifest, snapshot: Snapshot, yardstick: Yardstick | None) -> dict[str, Any]:
+    """A diverged run's metrics are NaN: whatever its networks still give would look like a result."""
+    columns = curve(manifest, snapshot)
+    metrics: dict[str, Any] = {
+        name: columns[name][-1] if snapshot.finite else np.float32("nan")
+        for name in _ordered(manifest, snapshot)
+    }
+    if yardstick is not None:
+        distance = yardstick.optimum - yardstick.random
+        # Where obedience allows no more than random play gives, a share of the way means nothing.
+        meaningful = distance > 1e-6 * max(abs(yardstick.optimum), abs(yardstick.random))
+        share = (float(metrics[manifest.reported[0]]) - yardstick.random) / distance if meaningful else np.nan
+        metrics |= {
+            "optimum_share": np.float32(share),
+            "optimum": np.float32(yardstick.optimum),
+            "optimum_kind": "solved" if yardstick.solved else "upper bound",
+            "random_return": np.float32(yardstick.random),
+        }
+    return metrics
+
+
+def status(snapshot: Snapshot) -> str:
+    return "ok" if snapshot.finite else "diverged"
+
+
+def _ordered(manifest: Manifest, snapshot: Snapshot) -> Sequence[str]:
+    return [*manifest.reported, *(name for name in snapshot.scores if name not in manifest.reported)]

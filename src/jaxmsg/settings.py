@@ -1,0 +1,144 @@
+"""Frozen, typed settings that are also pytrees, and the dotted keys that name their fields."""
+
+import dataclasses
+import functools
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, NamedTuple, Self, TypeVar, dataclass_transform
+
+import jax
+import numpy as np
+import pydantic
+
+from jaxmsg.errors import InputError, unknown
+
+T = TypeVar("T")
+LARGEST_FLOAT = float(np.finfo(np.float32).max)
+_NUMBERS = (float, float | None)
+_ARRAYS = (jax.Array, jax.Array | None)
+
+
+def setting(default: T, meaning: str, *, traced: bool = False, **limits: float) -> T:
+    """A field with its meaning and pydantic's limits (`gt`, `ge`, `lt`, `le`).
+
+    Floats are always traced; `traced` adds an integer that fixes no shape.
+    """
+    metadata = {"meaning": meaning, "limits": limits, "traced": traced}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def redefault(parent: Any, name: str, default: T) -> T:
+    """The field `name` of `parent` with another default."""
+    return dataclasses.field(default=default, metadata=parent.__dataclass_fields__[name].metadata)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Settings:
+    """Subclasses are frozen dataclasses and pytrees.
+
+    Floats, arrays and nested settings are traced, so a sweep over them compiles once. Every other
+    field is static. Arrays, and fields whose names start with `_`, have no key.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        traced = [
+            field.name
+            for field, kind in _fields(cls)
+            if kind in _NUMBERS + _ARRAYS or _is_group(kind) or field.metadata.get("traced")
+        ]
+        static = [field.name for field, _ in _fields(cls) if field.name not in traced]
+        jax.tree_util.register_dataclass(cls, data_fields=traced, meta_fields=static)
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+
+    def check(self) -> None:
+        """Raise InputError if fields contradict each other. Runs on the host, before tracing."""
+
+
+class Key(NamedTuple):
+    name: str
+    value: Any
+    meaning: str
+    kind: Any
+    limits: tuple[tuple[str, float], ...]
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return typing.get_args(self.kind) if typing.get_origin(self.kind) is typing.Literal else ()
+
+
+def keys(settings: Settings, prefix: str = "") -> Iterator[Key]:
+    """Every key under `settings`, with its present value."""
+    for field, kind in _fields(type(settings)):
+        name, value = prefix + field.name, getattr(settings, field.name)
+        if _is_group(kind):
+            yield from keys(value, f"{name}.")
+        elif kind not in _ARRAYS and not field.name.startswith("_"):
+            limits = tuple(field.metadata.get("limits", {}).items())
+            yield Key(name, value, field.metadata.get("meaning", ""), kind, limits)
+
+
+def values(settings: Settings) -> dict[str, Any]:
+    return {key.name: key.value for key in keys(settings)}
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def configure(settings: S, changes: Mapping[str, Any], prefix: str = "") -> S:
+    """A copy with `changes` (dotted key -> value, or its text) made, and every field validated."""
+    known = {key.name: key for key in keys(settings, prefix)}
+    for name in changes:
+        if name not in known:
+            raise unknown("key", name, known)
+    parsed = {name: _parse(key, changes.get(name, key.value)) for name, key in known.items()}
+    return _rebuild(settings, parsed, prefix)
+
+
+def _rebuild(settings: S, parsed: Mapping[str, Any], prefix: str) -> S:
+    changes = {}
+    for field, kind in _fields(type(settings)):
+        name = prefix + field.name
+        if _is_group(kind):
+            changes[field.name] = _rebuild(getattr(settings, field.name), parsed, f"{name}.")
+        elif name in parsed:
+            changes[field.name] = parsed[name]
+    rebuilt = settings.replace(**changes)
+    rebuilt.check()
+    return rebuilt
+
+
+def _parse(key: Key, given: Any) -> Any:
+    value = given.item() if isinstance(given, np.generic) else given
+    if isinstance(value, str) and key.kind is not str:
+        spelt = value.strip().lower()
+        value = {choice.lower(): choice for choice in key.choices}.get(spelt, spelt)
+        if spelt == "auto" and type(None) in typing.get_args(key.kind):
+            value = None
+    if value is None and type(None) in typing.get_args(key.kind):
+        return None
+    try:
+        parsed = _validator(key.kind, key.limits).validate_python(value)
+    except pydantic.ValidationError as error:
+        reason = error.errors()[0]["msg"].replace("Input should", "must")
+        raise InputError(f"{key.name}={given!r}: {reason}") from None
+    if isinstance(parsed, float) and not abs(parsed) <= LARGEST_FLOAT:
+        raise InputError(f"{key.name}={given!r}: must be a finite 32-bit number")
+    return parsed
+
+
+@functools.cache
+def _validator(kind: Any, limits: tuple[tuple[str, Any], ...]) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(Annotated[kind, pydantic.Field(**dict(limits))])
+
+
+@functools.cache
+def _fields(cls: Any) -> list[tuple[dataclasses.Field[Any], Any]]:
+    kinds = typing.get_type_hints(cls)
+    return [(field, kinds[field.name]) for field in dataclasses.fields(cls)]
+
+
+def _is_group(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Settings)
