@@ -15,7 +15,7 @@ from jaxmsg.engine.program import Hardware, Program, compile_to_fit
 from jaxmsg.engine.runtime import agree, fetch, leader_first, leads
 from jaxmsg.engine.sweep import Run, groups, stack
 
-_BLOCK_SECONDS = 0.5
+_BLOCK_SECONDS = 1.0
 _MOST_UNSAVED_BYTES = 2**27
 
 

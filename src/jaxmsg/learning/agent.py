@@ -4,14 +4,12 @@ from typing import Any, Literal, NamedTuple
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmsg.learning.distributions import entropy
 from jaxmsg.learning.models import Model
 from jaxmsg.learning.networks import MLP, Activation, ConvNet
-from jaxmsg.learning.policy_terms import revival
+from jaxmsg.learning.policy_terms import marginal, revival, soft_advantages
 from jaxmsg.settings import Settings, setting
 
 
@@ -48,12 +46,18 @@ class Agent(Settings):
     entropy_decay: float = setting(3.0, "the bonus moves between them as (1 - progress)^decay", ge=0)
     revival: float = setting(1.0, "pull towards good choices that the policy has abandoned", ge=0)
 
-    def regulariser(self, log_policy: Array, visits: Array, payoffs: Array, progress: Array | float) -> Array:
-        """The entropy bonus and the revival term, to add to an actor's objective."""
+    def direction(
+        self, log_policy: Array, visits: Array, payoffs: Array, progress: Array | float, sampled: Any = None
+    ) -> Array:
+        """The actor's ascent direction [R, n] in `log_policy`, with its entropy bonus and revival.
+
+        `sampled` is a part of `payoffs` whose gradient the caller estimates from samples and adds.
+        """
         left: Any = (1 - progress) ** self.entropy_decay
         bonus = self.final_entropy + (self.entropy - self.final_entropy) * left
-        spread = jnp.sum(visits * entropy(log_policy))
-        return bonus * spread + self.revival * revival(log_policy, visits, payoffs, bonus)
+        advantages = soft_advantages(log_policy, payoffs, bonus)
+        rest = advantages if sampled is None else soft_advantages(log_policy, payoffs - sampled, bonus)
+        return marginal(log_policy, visits, rest) + self.revival * revival(visits, advantages)
 
     def policy(self, inputs: Inputs, outputs: int, progress: Array | float = 0.0) -> Model:
         network = self._network(inputs, (self.width,) * self.depth, outputs)

@@ -1,18 +1,26 @@
 """Distributions over discrete choices. The only module that imports distrax."""
 
-import distrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 
-def entropy(logits: Array) -> Array:
-    """Entropy in nats over the last axis."""
-    return distrax.Categorical(logits=logits).entropy()
+@jax.custom_jvp
+def log_softmax(logits: Array) -> Array:
+    """As JAX's, but its derivative reuses the probabilities that callers compute anyway."""
+    return jax.nn.log_softmax(logits)
+
+
+@log_softmax.defjvp
+def _log_softmax_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    logs = log_softmax(*primals)
+    return logs, tangents[0] - jnp.sum(jnp.exp(logs) * tangents[0], axis=-1, keepdims=True)
 
 
 def normal_log_cdf(value: Array) -> Array:
+    import distrax  # slow to import, and most methods never get here
+
     return distrax.Normal(0.0, 1.0).log_cdf(value)
 
 

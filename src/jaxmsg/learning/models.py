@@ -23,6 +23,18 @@ class Weights(NamedTuple):
     target: Array | None
 
 
+class Pass(NamedTuple):
+    """One forward pass, and the learning step that can follow it.
+
+    `lagging` are the outputs to bootstrap from: the target network's, if there is one. `ascend` takes
+    an objective's derivative by `outputs`.
+    """
+
+    outputs: Array
+    lagging: Array
+    ascend: Callable[[Array], Weights]
+
+
 @dataclasses.dataclass(frozen=True)
 class Model:
     """Built afresh inside a traced function, since its rates may be tracers."""
@@ -40,19 +52,19 @@ class Model:
     def __call__(self, weights: Weights, inputs: Array) -> Array:
         return self._apply(weights.parameters, inputs)
 
-    def lagging(self, weights: Weights, inputs: Array) -> Array:
-        """The outputs to bootstrap from: the target network's, if there is one."""
-        return self._apply(weights.parameters if weights.target is None else weights.target, inputs)
+    def forward(self, weights: Weights, inputs: Array, head: Callable[[Array], Array] = jnp.asarray) -> Pass:
+        """Run the network, followed by `head`."""
+        outputs, pull_back = jax.vjp(lambda flat: head(self._apply(flat, inputs)), weights.parameters)
 
-    def fit(self, weights: Weights, inputs: Array, loss: Callable[[Array], Array]) -> tuple[Weights, Array]:
-        """One step down `loss(outputs)`. XLA merges this forward pass with an earlier, equal one."""
-        value, gradient = jax.value_and_grad(lambda flat: loss(self._apply(flat, inputs)))(weights.parameters)
-        step, optimiser = self.optimiser.update(gradient, weights.optimiser)
-        parameters = weights.parameters + step
-        target = weights.target
-        if target is not None:
-            target = target + self.target_rate * (parameters - target)
-        return Weights(parameters, optimiser, target), value
+        def ascend(direction: Array) -> Weights:
+            step, optimiser = self.optimiser.update(-pull_back(direction)[0], weights.optimiser)
+            parameters, target = weights.parameters + step, weights.target
+            if target is not None:
+                target = target + self.target_rate * (parameters - target)
+            return Weights(parameters, optimiser, target)
+
+        lagging = outputs if weights.target is None else head(self._apply(weights.target, inputs))
+        return Pass(outputs, lagging, ascend)
 
     def _apply(self, flat: Array, inputs: Array) -> Any:
         shapes, structure = _parameter_shapes(self.network, self.example)

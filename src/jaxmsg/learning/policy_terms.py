@@ -1,33 +1,35 @@
-"""Terms of an actor's objective over R rows with known payoffs for each of n choices.
+"""Ascent directions of an actor, over R rows with known payoffs for each of n choices.
 
-Only `log_policy` [R, n] is differentiated; `visits` [R] and `payoffs` [R, n] are held fixed.
+Each is a derivative by the log-probabilities [R, n], to be pulled back through the network. Working
+with derivatives and not with losses saves several passes over these arrays, the largest in training.
 """
 
 import chex
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 
-def expected_payoff(log_policy: Array, visits: Array, payoffs: Array) -> Array:
-    """sum_r visits(r) sum_c policy(c | r) payoffs(r, c).
+def soft_advantages(log_policy: Array, payoffs: Array, entropy_bonus: float) -> Array:
+    """payoffs - entropy_bonus * log_policy, less its mean under the policy."""
+    chex.assert_equal_shape([log_policy, payoffs])
+    soft = payoffs - entropy_bonus * log_policy
+    return soft - jnp.sum(jnp.exp(log_policy) * soft, axis=-1, keepdims=True)
 
-    With the discounted occupancy and true values, its gradient is that of the return, with no noise
+
+def marginal(log_policy: Array, visits: Array, advantages: Array) -> Array:
+    """The derivative of sum_r visits(r) (sum_c policy(c | r) payoffs(r, c) + entropy_bonus * entropy(r)).
+
+    With the discounted occupancy and true values this is the gradient of the return, with no noise
     from the choices that were drawn.
     """
-    chex.assert_equal_shape([log_policy, payoffs])
-    return jnp.sum(visits[:, None] * jnp.exp(log_policy) * payoffs)
+    chex.assert_shape(visits, log_policy.shape[:1])
+    return visits[:, None] * jnp.exp(log_policy) * advantages
 
 
-def revival(log_policy: Array, visits: Array, payoffs: Array, entropy_bonus: float) -> Array:
-    """sum_r visits(r) sum_c max(advantage(r, c), 0) log policy(c | r), with the advantage held fixed.
+def revival(visits: Array, advantages: Array) -> Array:
+    """A pull towards every choice with a positive advantage, however improbable it has become.
 
-    A softmax's gradient vanishes on a choice that it has abandoned, however good that choice has
-    since become: this is how signals die and lost trust stays lost. This term does not vanish
-    there. The advantage includes the entropy bonus, so the term is zero at the optimum.
+    `marginal` vanishes on a choice that the policy has abandoned: this is how signals die and lost
+    trust stays lost. At the optimum every soft advantage is zero, so this term moves no fixed point.
     """
-    chex.assert_equal_shape([log_policy, payoffs])
-    fixed = jax.lax.stop_gradient(log_policy)
-    soft = payoffs - entropy_bonus * fixed
-    advantages = soft - jnp.sum(jnp.exp(fixed) * soft, axis=-1, keepdims=True)
-    return jnp.sum(visits[:, None] * jnp.maximum(advantages, 0) * log_policy)
+    return visits[:, None] * jnp.maximum(advantages, 0)

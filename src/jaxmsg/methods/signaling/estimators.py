@@ -1,8 +1,9 @@
-"""Sampled estimators of the sender's gradient. The marginal one is `policy_terms.expected_payoff`.
+"""Sampled estimators of the sender's gradient. The marginal one is `policy_terms.marginal`.
 
-A surrogate's gradient by `log_scheme` [R, signals] is the ascent direction; all else is held fixed.
+Like it, they are derivatives by the log-scheme [R, signals].
 """
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -12,9 +13,9 @@ from jaxmsg.methods.signaling.obedience import signal_values
 from jaxmsg.methods.signaling.rollout import Batch
 
 
-def score_function(log_scheme: Array, rows: Rows, batch: Batch, advantages: Array) -> Array:
-    """The batch mean of advantages [T, E] times the log-probability of the signal that was drawn."""
-    return jnp.sum(batch.weights * advantages * rows.chosen(log_scheme, batch.signals))
+def score_function(rows: Rows, batch: Batch, advantages: Array, signals: int) -> Array:
+    """The derivative of the batch mean of advantages [T, E] times log Pr(the signal that was drawn)."""
+    return rows.total_by(batch.signals, signals, batch.weights * advantages)
 
 
 def pathwise(
@@ -26,13 +27,15 @@ def pathwise(
     key: Array,
     temperature: float,
 ) -> Array:
-    """The batch mean of advantages times log Pr(action), through a straight-through Gumbel-softmax.
+    """The same for log Pr(the action), through a straight-through Gumbel-softmax sample.
 
     `slopes` [O, signals, A, signals] is the receiver's side of the chain rule.
     """
-    relaxed = gumbel_softmax_given(key, log_scheme[rows.index], batch.signals, temperature)
-    through_receiver = jnp.sum(slopes[batch.observations, batch.signals, batch.actions] * relaxed, axis=-1)
-    return jnp.sum(batch.weights * advantages * through_receiver)
+    _, pull_back = jax.vjp(
+        lambda table: gumbel_softmax_given(key, table[rows.index], batch.signals, temperature), log_scheme
+    )
+    through_receiver = slopes[batch.observations, batch.signals, batch.actions]
+    return pull_back((batch.weights * advantages)[..., None] * through_receiver)[0]
 
 
 def receiver_fit(rows: Rows, batch: Batch, observations: Array, estimates: Array, targets: Array) -> Array:

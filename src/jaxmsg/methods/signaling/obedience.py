@@ -36,10 +36,7 @@ class Situation(NamedTuple):
 
 
 class Pressure(NamedTuple):
-    """`bonus` [R, signals] steers the scheme now. `price` is its lasting part, which critics look ahead to."""
-
-    bonus: Array
-    price: Array
+    bonus: Array  # [R, signals]
     multipliers: Array
     violation: Array
 
@@ -97,21 +94,19 @@ class Obedience(Settings):
         mass = (situation.scheme * (situation.sent if pooled else situation.visits[:, None]))[:, None]
         violation = threshold - pool(mass * slack)
         if self.handler == "stringent":
-            force = lasting = weight * (situation.scheme[:, None] * slack < threshold[cells])
+            force = weight * (situation.scheme[:, None] * slack < threshold[cells])
         elif self.handler == "penalty":
-            force = lasting = weight * (violation > 0)[cells]
+            force = weight * (violation > 0)[cells]
         else:
             # Per use of the signal, so that rare signals are corrected about as fast as common ones.
             usage = pool(mass)
             relative = violation / (usage + 0.1 * usage.mean(axis=-1, keepdims=True) + 1e-6)
             multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
             force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)[cells]
-            lasting = multipliers[cells]
 
         drawn = situation.sent / jnp.maximum(situation.visits[:, None], 1e-12) if pooled else 1
         return Pressure(
-            bonus=drawn * jnp.sum(force * slack, axis=1),
-            price=drawn * jnp.sum(lasting * slack, axis=1) * self.lookahead,
+            bonus=drawn * sum(force[:, x] * slack[:, x] for x in range(slack.shape[1])),
             multipliers=multipliers,
             violation=jnp.maximum(violation, 0).max(axis=1).sum() * scales[1],
         )

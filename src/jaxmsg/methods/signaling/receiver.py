@@ -10,9 +10,9 @@ from jax import Array
 from jaxmsg.games.signaling import Layout
 from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.critics import fit_critic
+from jaxmsg.learning.distributions import log_softmax
 from jaxmsg.learning.models import Weights
 from jaxmsg.learning.networks import one_hot
-from jaxmsg.learning.policy_terms import expected_payoff
 from jaxmsg.learning.returns import Units, td_targets
 from jaxmsg.learning.rows import Rows
 from jaxmsg.methods.signaling.rollout import Batch
@@ -74,27 +74,18 @@ class Receiver(Agent):
         tabulate: bool,
     ) -> tuple[ReceiverState, Array, Array]:
         """One expected-SARSA step and one policy step; also the critic's targets [T, E] and its loss."""
-        policy = self.policy(_inputs(layout), layout.actions, progress)
-        critic = self.critic(_inputs(layout), layout.actions, progress)
         rows = Rows(_situations(layout), batch.observations * layout.signals + batch.signals)
         if not tabulate:
             rows = Rows.per_sample(rows.inputs[rows.index])
+        model = (_inputs(layout), layout.actions, progress)
+        policy = self.policy(*model).forward(state.policy, rows.inputs, log_softmax)
+        critic = self.critic(*model).forward(state.critic, rows.inputs)
 
-        probabilities = jax.nn.softmax(policy(state.policy, rows.inputs))
-        values = jnp.sum(probabilities * critic.lagging(state.critic, rows.inputs), axis=-1)
+        values = jnp.sum(jnp.exp(policy.outputs) * critic.lagging, axis=-1)
         targets = td_targets(batch.receiver_rewards, batch.ended, values[rows.index], self.discount, units)
-        new_critic, critic_loss = fit_critic(
-            critic, state.critic, rows, batch.actions, targets, batch.weights
-        )
-
-        action_values, visits = critic(state.critic, rows.inputs), rows.total(batch.weights)
-
-        def policy_loss(logits: Array) -> Array:
-            terms = (jax.nn.log_softmax(logits), visits, action_values)
-            return -expected_payoff(*terms) - self.regulariser(*terms, progress)
-
-        new_policy, _ = policy.fit(state.policy, rows.inputs, policy_loss)
-        return ReceiverState(new_policy, new_critic), targets, critic_loss
+        new_critic, critic_loss = fit_critic(critic, rows, batch.actions, targets, batch.weights)
+        direction = self.direction(policy.outputs, rows.total(batch.weights), critic.outputs, progress)
+        return ReceiverState(policy.ascend(direction), new_critic), targets, critic_loss
 
 
 def _inputs(layout: Layout) -> Inputs:

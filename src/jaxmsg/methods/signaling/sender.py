@@ -9,6 +9,7 @@ from jax import Array
 from jaxmsg.games.signaling import SignalingGame
 from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.channels import dru_word, dru_word_log_probabilities
+from jaxmsg.learning.distributions import log_softmax
 from jaxmsg.learning.models import Model, Weights
 from jaxmsg.settings import redefault, setting
 
@@ -46,7 +47,7 @@ class Sender(Agent):
         """Log Pr(signal) in training, from the network's outputs."""
         if self.objective == "dial":
             return dru_word_log_probabilities(outputs, self.noise)
-        return jax.nn.log_softmax(outputs)
+        return log_softmax(outputs)
 
     def scheme(self, game: SignalingGame, weights: Weights | None, states: Array, *, training: bool) -> Array:
         """Pr(signal) [N, signals] in states [N, k]."""
@@ -54,7 +55,9 @@ class Sender(Agent):
             best = jax.vmap(game.action_rewards)(states)[1].argmax(axis=-1)
             return jax.nn.one_hot(best * (self.objective == "honest"), self.signal_count(game))
         outputs = self.signaller(game)(weights, states)
-        if self.objective == "dial" and not training:
+        if self.objective != "dial":
+            return jax.nn.softmax(outputs)
+        if not training:
             return jax.nn.one_hot(dru_word(outputs), self.signal_count(game))
         return jnp.exp(self.log_scheme(outputs))
 

@@ -1,7 +1,6 @@
 """One learning step of the sender: its critics, its multipliers and its scheme."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,6 @@ from jax import Array
 from jaxmsg.games.signaling import SignalingGame
 from jaxmsg.learning.critics import fit_critic
 from jaxmsg.learning.models import Model, Weights
-from jaxmsg.learning.policy_terms import expected_payoff
 from jaxmsg.learning.returns import Units, td_targets
 from jaxmsg.learning.rows import Rows
 from jaxmsg.methods.signaling import estimators
@@ -87,97 +85,85 @@ class SenderLearner(NamedTuple):
         assert state.policy is not None
         sender, metrics = self.sender, {}
         obeyed = sender.objective == "direct"
+        policy = sender.signaller(self.game, self.progress).forward(
+            state.policy, rows.inputs, sender.log_scheme
+        )
         view = _View(
             rows,
             batch,
             jax.vmap(self.game.observation_index)(rows.inputs),
             rows.total(batch.weights),
-            sender.scheme(self.game, state.policy, rows.inputs, training=True),
+            jnp.exp(policy.outputs),
             jnp.broadcast_to(jnp.eye(self._signals), audience.responses.shape)
             if obeyed
             else audience.responses,
             obeyed,
         )
 
-        bonus = price = jnp.zeros_like(view.scheme)
+        bonus = jnp.zeros_like(view.scheme)
         receiver_critic, multipliers, own_critic = state.receiver_critic, state.multipliers, state.own_critic
         if receiver_critic is not None and multipliers is not None:
             receiver_critic, pressure = self._obey(receiver_critic, multipliers, view, audience, units)
-            bonus, price, multipliers, metrics["violation"] = pressure
+            bonus, multipliers, metrics["violation"] = pressure
 
-        sampled = None
+        sampled: Any = None
         if own_critic is None:
             payoffs = estimators.receiver_fit(
                 rows, batch, view.observations, audience.estimates, audience.targets
             )
         else:
             own_critic, metrics["sender_critic_loss"], payoffs, advantages = self._value(
-                own_critic, view, price, units
+                own_critic, view, bonus, units
             )
-            sampled = self._sampled_estimator(view, advantages, audience.slopes, key)
+            if audience.slopes is not None or sender.objective == "policy-gradient":
+                sampled = estimators.score_function(rows, batch, advantages, self._signals)
+            if audience.slopes is not None:
+                sampled += sender.pathwise_weight * estimators.pathwise(
+                    policy.outputs, rows, batch, advantages, audience.slopes, key, sender.temperature
+                )
 
-        def loss(outputs: Array) -> Array:
-            log_scheme = sender.log_scheme(outputs)
-            if sampled is None:
-                gain = expected_payoff(log_scheme, view.visits, payoffs + bonus)
-            else:
-                gain = sampled(log_scheme) + expected_payoff(log_scheme, view.visits, bonus)
-            return -gain - sender.regulariser(log_scheme, view.visits, payoffs + bonus, self.progress)
-
-        policy, _ = sender.signaller(self.game, self.progress).fit(state.policy, rows.inputs, loss)
-        return SenderState(policy, own_critic, receiver_critic, multipliers), metrics
+        terms = (policy.outputs, view.visits, payoffs + bonus, self.progress)
+        direction = (
+            sender.direction(*terms) if sampled is None else sender.direction(*terms, payoffs) + sampled
+        )
+        return SenderState(policy.ascend(direction), own_critic, receiver_critic, multipliers), metrics
 
     def _obey(
         self, weights: Weights, multipliers: Array, view: _View, audience: Audience, units: Units
     ) -> tuple[Weights, Pressure]:
         """Learn W of the receiver, and weigh the constraints that it gives."""
-        critic, rows, batch = self._receiver_critic, view.rows, view.batch
+        rows, batch = view.rows, view.batch
+        critic = self._receiver_critic.forward(weights, rows.inputs)
         situation = Situation(
             view.observations,
             view.visits,
             rows.total_by(batch.signals, self._signals, batch.weights),
             view.scheme,
             view.responses,
-            critic(weights, rows.inputs),
+            critic.outputs,
             batch.counts.sum(),
         )
         pressure = self.obedience.press(
             multipliers, situation, (units.scale, audience.units.scale), self.progress
         )
-        onward = view.expected(view.by_signal(critic.lagging(weights, rows.inputs)))
+        onward = view.expected(view.by_signal(critic.lagging))
         targets = td_targets(batch.receiver_rewards, batch.ended, onward, audience.discount, audience.units)
-        return fit_critic(critic, weights, rows, batch.actions, targets, batch.weights)[0], pressure
+        return fit_critic(critic, rows, batch.actions, targets, batch.weights)[0], pressure
 
     def _value(
-        self, weights: Weights, view: _View, price: Array, units: Units
+        self, weights: Weights, view: _View, bonus: Array, units: Units
     ) -> tuple[Weights, Array, Array, Array]:
         """Learn the sender's own critic. Also its loss, each signal's payoff, and the samples' advantages."""
-        critic, rows, batch = self._own_critic, view.rows, view.batch
+        rows, batch = view.rows, view.batch
+        critic = self._own_critic.forward(weights, rows.inputs)
         plain = self.sender.objective == "policy-gradient"
         choices = batch.signals if plain else batch.actions
-        values, lagging = critic(weights, rows.inputs), critic.lagging(weights, rows.inputs)
+        values, lagging = critic.outputs, critic.lagging
         payoffs, lagging = (values, lagging) if plain else (view.by_signal(values), view.by_signal(lagging))
-        onward = view.expected(lagging + price)
+        onward = view.expected(lagging + bonus if self.obedience.lookahead else lagging)
         targets = td_targets(batch.sender_rewards, batch.ended, onward, self.sender.discount, units)
-        fitted, loss = fit_critic(critic, weights, rows, choices, targets, batch.weights)
+        fitted, loss = fit_critic(critic, rows, choices, targets, batch.weights)
         return fitted, loss, payoffs, rows.chosen(values, choices) - view.expected(payoffs)
-
-    def _sampled_estimator(
-        self, view: _View, advantages: Array, slopes: Array | None, key: Array
-    ) -> Callable[[Array], Array] | None:
-        """The surrogate of `pg` or `gumbel`; None where payoffs are marginalised instead."""
-        if slopes is None and self.sender.objective != "policy-gradient":
-            return None
-
-        def surrogate(log_scheme: Array) -> Array:
-            samples = (log_scheme, view.rows, view.batch, advantages)
-            gain = estimators.score_function(*samples)
-            if slopes is not None:
-                through_receiver = estimators.pathwise(*samples, slopes, key, self.sender.temperature)
-                gain += self.sender.pathwise_weight * through_receiver
-            return gain
-
-        return surrogate
 
     @property
     def _signals(self) -> int:

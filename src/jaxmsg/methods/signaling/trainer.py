@@ -59,7 +59,7 @@ class SignalingTrainer(Trainer):
     scoring: Literal["auto", "exact", "sampled"] = setting(
         "auto", "auto: exact if the game can be enumerated"
     )
-    scoring_episodes: int = setting(1024, "episodes behind each sampled score", ge=2)
+    scoring_episodes: int = setting(512, "episodes behind each sampled score", ge=2)
 
     def check(self) -> None:
         layout, sender = self.game.layout, self.sender
