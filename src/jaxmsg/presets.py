@@ -82,7 +82,11 @@ def _game_defaults(game: SignalingGame) -> dict[str, Any]:
         if type(game) is preset.game:
             return preset.keys
     with blame(f"{type(game).__name__} has no usable layout"):
-        return {"episodes": max(64, _BATCH_STEPS // game.layout.horizon)}
+        horizon = game.layout.horizon
+        # In a one-step game exploring disturbs no later state, so the receiver can afford much more.
+        return {"episodes": max(64, _BATCH_STEPS // horizon)} | (
+            {"receiver.exploration": 0.5} if horizon == 1 else {}
+        )
 
 
 def subject(given: GameLike) -> Subject:

@@ -42,8 +42,8 @@ class Agent(Settings):
     )
     discount: float = setting(0.9, "discount on the agent's own future reward", ge=0, lt=1)
     entropy: float = setting(0.3, "entropy bonus at the first update, in standard reward units", ge=0)
-    final_entropy: float = setting(0.002, "entropy bonus at the last update", ge=0)
-    entropy_decay: float = setting(3.0, "the bonus moves between them as (1 - progress)^decay", ge=0)
+    final_entropy: float = setting(0.001, "entropy bonus at the last update", ge=0)
+    entropy_decay: float = setting(6.0, "the bonus moves between them as (1 - progress)^decay", ge=0)
     revival: float = setting(1.0, "pull towards good choices that the policy has abandoned", ge=0)
 
     def direction(

@@ -7,6 +7,7 @@ A *form* says what the deviations x are, and a *handler* turns violations into m
 sender gets a bonus for each state and signal: the multipliers times the derivative of C.
 """
 
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import chex
@@ -18,6 +19,7 @@ from jaxmsg.settings import Settings, setting
 
 # These are in standard units: each agent's rewards over their standard deviation under random play.
 _AUTO_WEIGHT = 20.0
+_NOISE_MARGIN = 0.4
 _LARGEST_AUTO_MARGIN = 0.1
 # Above zero, so that a sender starts out informative: trust is far easier kept than regained.
 _FIRST_MULTIPLIER = 1.0
@@ -32,7 +34,7 @@ class Situation(NamedTuple):
     scheme: Array  # [R, signals]
     responses: Array  # [O, signals, A]
     receiver_values: Array  # [R, A]
-    samples: Array  # steps in the batch
+    explored: Array  # steps in the batch at which the receiver acted at random
 
 
 class Pressure(NamedTuple):
@@ -41,15 +43,25 @@ class Pressure(NamedTuple):
     violation: Array
 
 
+class _Constraints(NamedTuple):
+    """X deviations from each signal. `distinct` is false where the deviation is the signal itself."""
+
+    gains: Array  # [R, X, signals]: following less deviating
+    margins: Array  # [O, X, signals]
+    distinct: Array  # [O, X, signals]
+
+
 def signal_values(responses: Array, observations: Array, action_values: Array) -> Array:
     """U(state, signal) = sum_a responses(a | observation, signal) W(state, a), as [R, signals]."""
     chex.assert_shape(action_values, (len(observations), responses.shape[-1]))
-    return _sum_over_actions(lambda a: responses[..., a][observations] * action_values[:, a, None], responses)
+    return _unrolled_sum(
+        lambda a: responses[..., a][observations] * action_values[:, a, None], responses.shape[-1]
+    )
 
 
-def _sum_over_actions(term: Any, responses: Array) -> Any:
-    # Unrolled: each term is then a whole row of signals, which a CPU vectorises.
-    return sum(term(action) for action in range(responses.shape[-1]))
+def _unrolled_sum(term: Callable[[int], Array], count: int) -> Any:
+    # Each term is a whole row of signals, which a CPU vectorises; a short last axis it does not.
+    return sum(term(index) for index in range(count))
 
 
 class Obedience(Settings):
@@ -68,7 +80,7 @@ class Obedience(Settings):
     margin: float | None = setting(
         None, "least gain from obeying a signal, in reward units; auto: enough to stand out from noise", ge=0
     )
-    step: float = setting(0.05, "first step size of dual's multipliers; it falls linearly to 0", ge=0)
+    step: float = setting(0.1, "first step size of dual's multipliers; it falls linearly to 0", ge=0)
     augmentation: float = setting(5.0, "how strongly dual reacts to the present violation", ge=0)
     lookahead: bool = setting(True, "the sender's critic counts what future states do for obedience")
 
@@ -82,37 +94,37 @@ class Obedience(Settings):
         """One step of the handler. `scales` are the sender's and the receiver's standard units."""
         pooled = self.form == "sampled"
         cells = situation.observations * (not pooled)
-        gains, differences = _pooled_gains(situation) if pooled else self._gains(situation)
-        slack = gains - self._margin(gains, differences[cells], situation, scales[1])
-        threshold = self.threshold / scales[1] * (differences > 0)
+        gains, margins, distinct = (self._pooled if pooled else self._separate)(situation, scales[1])
+        threshold = self.threshold / scales[1] * distinct
         weight: Any = _AUTO_WEIGHT if self.weight is None else self.weight * scales[1] / scales[0]
 
         def pool(values: Array) -> Array:
             totals = jax.ops.segment_sum(values, cells, len(multipliers))
             return totals.sum(axis=-1, keepdims=True) if pooled else totals
 
-        mass = (situation.scheme * (situation.sent if pooled else situation.visits[:, None]))[:, None]
-        violation = threshold - pool(mass * slack)
+        mass = situation.scheme * (situation.sent if pooled else situation.visits[:, None])
+        usage = pool(mass)[:, None]
+        violation = threshold + margins * usage - pool(mass[:, None] * gains)
         if self.handler == "stringent":
-            force = weight * (situation.scheme[:, None] * slack < threshold[cells])
-        elif self.handler == "penalty":
-            force = weight * (violation > 0)[cells]
+            slack = gains - margins[cells]
+            bonus = weight * jnp.sum(
+                slack, axis=1, where=situation.scheme[:, None] * slack < threshold[cells]
+            )
         else:
-            # Per use of the signal, so that rare signals are corrected about as fast as common ones.
-            usage = pool(mass)
-            relative = violation / (usage + 0.1 * usage.mean(axis=-1, keepdims=True) + 1e-6)
-            multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
-            force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)[cells]
+            force = weight * (violation > 0)
+            if self.handler == "dual":
+                # Per use of the signal, so that rare signals are corrected about as fast as common ones.
+                relative = violation / (usage + 0.1 * usage.mean(axis=-1, keepdims=True) + 1e-6)
+                multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
+                force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)
+            bonus = _unrolled_sum(lambda x: force[:, x][cells] * gains[:, x], gains.shape[1])
+            bonus -= jnp.sum(force * margins, axis=1)[cells]
+        if pooled:
+            bonus *= situation.sent / jnp.maximum(situation.visits[:, None], 1e-12)
+        return Pressure(bonus, multipliers, jnp.maximum(violation, 0).max(axis=1).sum() * scales[1])
 
-        drawn = situation.sent / jnp.maximum(situation.visits[:, None], 1e-12) if pooled else 1
-        return Pressure(
-            bonus=drawn * sum(force[:, x] * slack[:, x] for x in range(slack.shape[1])),
-            multipliers=multipliers,
-            violation=jnp.maximum(violation, 0).max(axis=1).sum() * scales[1],
-        )
-
-    def _gains(self, situation: Situation) -> tuple[Array, Array]:
-        """Following less deviating [R, X, signals], and how far the two responses differ [O, X, signals]."""
+    def _separate(self, situation: Situation, scale: Array) -> _Constraints:
+        """One constraint for each observation, signal and deviation."""
         responses = situation.responses
         observations, _, actions = responses.shape
         if self.form == "action":
@@ -123,24 +135,36 @@ class Obedience(Settings):
             deviations = jnp.take_along_axis(responses, responses.argmax(axis=1)[..., None], axis=1)
         following = signal_values(responses, situation.observations, situation.receiver_values)
         deviating = signal_values(deviations, situation.observations, situation.receiver_values)
-        apart = _sum_over_actions(
-            lambda a: jnp.abs(responses[:, None, :, a] - deviations[..., a, None]), responses
-        )
-        return following[:, None] - deviating[..., None], apart / 2
 
-    def _margin(self, gains: Array, differences: Array, situation: Situation, scale: Array) -> Array:
-        if self.margin is not None:
-            # No margin can separate two equal responses, so it is asked only as far as they differ.
-            return self.margin / scale * differences
-        # A receiver learns from samples, so the gain must stand out from one batch's standard error.
-        # Asking for at most half of what is at stake in a state keeps honesty feasible, even with ties.
+        # No margin can separate two equal responses, so it is asked only as far as they differ.
+        between = self._action_margins(situation, scale)
+        shifts = [responses[:, None, :, a] - deviations[..., a, None] for a in range(actions)]
+        margins = _unrolled_sum(lambda a: shifts[a] * between[:, a, :, None], actions)
+        distinct = _unrolled_sum(lambda a: jnp.abs(shifts[a]), actions) > 0
+        return _Constraints(following[:, None] - deviating[..., None], jnp.maximum(margins, 0), distinct)
+
+    def _pooled(self, situation: Situation, scale: Array) -> _Constraints:
+        """One constraint over the signals that were drawn, each against the mean of the others."""
+        following = signal_values(situation.responses, situation.observations, situation.receiver_values)
+        others = (following.sum(axis=-1, keepdims=True) - following) / (following.shape[-1] - 1)
+        margin = 0.0 if self.margin is None else self.margin / scale
+        return _Constraints((following - others)[:, None], jnp.full((1, 1, 1), margin), jnp.ones((1, 1, 1)))
+
+    def _action_margins(self, situation: Situation, scale: Array) -> Array:
+        """By how much [O, A, A] the first action must beat the second."""
         observations, _, actions = situation.responses.shape
-        margin = jnp.minimum(0.9 * jnp.sqrt(observations * actions / situation.samples), _LARGEST_AUTO_MARGIN)
-        return jnp.minimum(margin, jnp.abs(gains) / 2)
-
-
-def _pooled_gains(situation: Situation) -> tuple[Array, Array]:
-    """One constraint over the signals that were drawn, each against the mean of the others."""
-    following = signal_values(situation.responses, situation.observations, situation.receiver_values)
-    others = (following.sum(axis=-1, keepdims=True) - following) / (following.shape[-1] - 1)
-    return (following - others)[:, None], jnp.ones((1, 1, 1))
+        if self.margin is not None:
+            return jnp.broadcast_to(
+                self.margin / scale * (1 - jnp.eye(actions)), (observations, actions, actions)
+            )
+        # The receiver values deviations by its few exploring steps, and must see the gain through that noise.
+        noise = jnp.sqrt(observations * actions / situation.explored)
+        # But an action that is never much better than another, or is its twin, can be asked for little.
+        values, visits = situation.receiver_values, situation.visits[:, None, None]
+        lead = jnp.maximum(values[:, :, None] - values[:, None], 0)
+        total, seen = (
+            jax.ops.segment_sum(x, situation.observations, observations) for x in (visits * lead, visits)
+        )
+        return jnp.minimum(
+            jnp.minimum(_NOISE_MARGIN * noise, _LARGEST_AUTO_MARGIN), total / (2 * seen + 1e-12)
+        )

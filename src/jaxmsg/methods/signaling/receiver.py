@@ -28,9 +28,9 @@ class Receiver(Agent):
     """Its networks read the observation's codes followed by the signal."""
 
     discount: float = redefault(Agent, "discount", 0.0)
-    final_entropy: float = redefault(Agent, "final_entropy", 0.0005)
+    final_entropy: float = redefault(Agent, "final_entropy", 0.0002)
     entropy_decay: float = redefault(Agent, "entropy_decay", 8.0)
-    revival: float = redefault(Agent, "revival", 0.2)
+    revival: float = redefault(Agent, "revival", 0.05)
     exploration: float = setting(0.2, "share of random actions in training; scoring has none", ge=0, le=1)
 
     def init(self, key: Array, layout: Layout) -> ReceiverState:

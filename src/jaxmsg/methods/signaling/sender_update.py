@@ -34,6 +34,7 @@ class Audience(NamedTuple):
     estimates: Array  # the receiver's critic and its targets, for dial
     targets: Array
     discount: float
+    exploration: float
     units: Units
 
 
@@ -141,7 +142,7 @@ class SenderLearner(NamedTuple):
             view.scheme,
             view.responses,
             critic.outputs,
-            batch.counts.sum(),
+            batch.counts.sum() * audience.exploration,
         )
         pressure = self.obedience.press(
             multipliers, situation, (units.scale, audience.units.scale), self.progress

@@ -223,6 +223,7 @@ class SignalingTrainer(Trainer):
             estimates=self.receiver.action_values(receiver, self._layout),
             targets=targets,
             discount=self.receiver.discount if discount is None else discount,
+            exploration=self.receiver.exploration,
             units=units,
         )
 
