@@ -134,9 +134,11 @@ def _validator(kind: Any, limits: tuple[tuple[str, Any], ...]) -> pydantic.TypeA
     return pydantic.TypeAdapter(Annotated[kind, pydantic.Field(**dict(limits))])
 
 
-@functools.cache
+_type_hints: Any = functools.cache(typing.get_type_hints)
+
+
 def _fields(cls: Any) -> list[tuple[dataclasses.Field[Any], Any]]:
-    kinds = typing.get_type_hints(cls)
+    kinds = _type_hints(cls)
     return [(field, kinds[field.name]) for field in dataclasses.fields(cls)]
 
 

@@ -107,8 +107,8 @@ class Driver:
             )
 
         while done < trainer.updates:
-            due = time.monotonic() - self._saved_at > self._save_seconds
-            stopping, due, block = agree(stop.is_set(), due, self._block)
+            unsaved_seconds = time.monotonic() - self._saved_at
+            stopping, due, block = agree(stop.is_set(), unsaved_seconds > self._save_seconds, self._block)
             if stopping or due:
                 self._save_finished()
                 if done:

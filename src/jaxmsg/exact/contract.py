@@ -144,7 +144,7 @@ def _check_tables(game: FiniteGame, states: np.ndarray, actions: np.ndarray, mov
     def place(row: int) -> str:
         return f" from state {row // width} under action {row % width}"
 
-    ends = jax.vmap(jax.vmap(game.ends, (None, 0)), (0, None))(listed, jnp.arange(width))
+    ends = jax.vmap(jax.vmap(game.ends, (None, 0)), (0, None))(game.states(), jnp.arange(width))
     for row in np.flatnonzero((np.abs(moves.sum(axis=1) - 1) > 1e-4) & ~np.ravel(ends))[:1]:
         raise InputError(f"the transitions{place(row)} sum to {moves[[row]].sum():.6g}, not 1")
     live = actions >= 0

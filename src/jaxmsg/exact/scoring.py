@@ -17,7 +17,7 @@ class Visits(NamedTuple):
 
     states: Array  # [N, k]
     observations: Array  # [N]
-    count: Array  # [N]
+    times: Array  # [N]
     scheme: Array  # [N, signals]
     responses: Array  # [O, signals, A]
     sender_rewards: Array  # [N, A]
@@ -26,7 +26,7 @@ class Visits(NamedTuple):
 
 
 def exact_visits(tables: Tables, scheme: Array, responses: Array, discount: float) -> Visits:
-    """Every state under `scheme` [S, signals] and `responses` [O, signals, A], at the receiver's `discount`."""
+    """Every state under `scheme` [S, signals] and `responses` [O, signals, A], with values at `discount`."""
     chex.assert_shape(scheme, (len(tables.states), responses.shape[1]))
     play = joint_play(scheme, responses, tables.observations)
     return Visits(
@@ -77,7 +77,7 @@ def deviation_gains(visits: Visits) -> Array:
     """What the receiver would gain in an episode [O, signals, A] by answering a signal with an action."""
     # Only differences between actions matter, and centring keeps them precise beside a large offset.
     values = visits.receiver_values - visits.receiver_values[:, :1]
-    mass = visits.count[:, None] * visits.scheme
+    mass = visits.times[:, None] * visits.scheme
     pools = len(visits.responses)
     worth = jnp.stack(
         [jax.ops.segment_sum(mass * column[:, None], visits.observations, pools) for column in values.T],
@@ -88,18 +88,18 @@ def deviation_gains(visits: Visits) -> Array:
 
 def scores(game: SignalingGame, visits: Visits) -> dict[str, Array]:
     play = joint_play(visits.scheme, visits.responses, visits.observations)
-    share = visits.count / visits.count.sum()
+    share = visits.times / visits.times.sum()
     values = visits.receiver_values
     shortfall = values.max(axis=-1, keepdims=True) - values
     best = shortfall <= 1e-4 * shortfall.max()  # ties, up to rounding
     information = entr(_total(share, visits.scheme)).sum() - _total(share, entr(visits.scheme)).sum()
     return {
-        "sender_return": _total(visits.count, play * visits.sender_rewards).sum(),
-        "receiver_return": _total(visits.count, play * visits.receiver_rewards).sum(),
+        "sender_return": _total(visits.times, play * visits.sender_rewards).sum(),
+        "receiver_return": _total(visits.times, play * visits.receiver_rewards).sum(),
         "receiver_regret": jnp.maximum(deviation_gains(visits).max(axis=-1), 0).sum(),
         "honesty": _total(share, play * best).sum(),
         "signal_information": jnp.maximum(information, 0) / jnp.log(2),
-        **game.metrics(visits.states, visits.count, visits.scheme, play),
+        **game.metrics(visits.states, visits.times, visits.scheme, play),
     }
 
 

@@ -53,6 +53,12 @@ class Transitions(NamedTuple):
     next_state: np.ndarray
     probability: ArrayLike
 
+    @classmethod
+    def from_table(cls, table: Any) -> "Transitions":
+        """From probabilities [state, action, next state]."""
+        state, action, next_state = np.indices(table.shape).reshape(3, -1)
+        return cls(state, action, next_state, table.ravel())
+
 
 class SignalingGame(Settings, abc.ABC):
     """Pure rules for one episode. The sender sees the state; only the receiver acts.

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxmsg.errors import InputError
@@ -58,9 +57,7 @@ class TableGame(FiniteGame):
 
     def transitions(self) -> Transitions:
         assert self.cumulative_transition is not None
-        probability = jnp.diff(self.cumulative_transition, prepend=0.0)
-        state, action, next_state = np.indices(probability.shape).reshape(3, -1)
-        return Transitions(state, action, next_state, probability.ravel())
+        return Transitions.from_table(jnp.diff(self.cumulative_transition, prepend=0.0))
 
 
 def _draw(cumulative: Array, uniform: Array) -> Array:

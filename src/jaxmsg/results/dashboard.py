@@ -20,7 +20,7 @@ def build_dashboard(entity: str, project: str) -> Any:
             'the dashboard needs an extra: pip install ".[dashboard]" in the jaxmsg folder'
         ) from None
 
-    curves = [
+    curves: list[Any] = [
         panels.LinePlot(
             title=metric.replace("_", " "),
             x="env_steps",
@@ -31,7 +31,7 @@ def build_dashboard(entity: str, project: str) -> Any:
         )
         for metric in _CURVES
     ]
-    heatmaps = [
+    heatmaps: list[Any] = [
         panels.ScatterPlot(
             title=metric.replace("_", " "),
             x=panels.Config("obedience.weight"),

@@ -58,7 +58,7 @@ class Results:
         return ["method", *self.config.swept]
 
     def table(self, metrics: list[str] | None = None) -> pd.DataFrame:
-        """Interquartile means for each method and setting, with the first metric's interval and worst seed."""
+        """Interquartile means by method and setting, with the first metric's interval and worst seed."""
         share = ["optimum_share"] if "optimum_share" in self.summary else []
         metrics = self._known(metrics or [*self.config.reported, *share], self.summary)
         return statistics.aggregate(self.summary, self.setting_columns, metrics)

@@ -32,7 +32,7 @@ def pathwise(
     `slopes` [O, signals, A, signals] is the receiver's side of the chain rule.
     """
     _, pull_back = jax.vjp(
-        lambda table: gumbel_softmax_given(key, table[rows.index], batch.signals, temperature), log_scheme
+        lambda table: gumbel_softmax_given(key, table[rows.of_sample], batch.signals, temperature), log_scheme
     )
     through_receiver = slopes[batch.observations, batch.signals, batch.actions]
     return pull_back((batch.weights * advantages)[..., None] * through_receiver)[0]
@@ -45,7 +45,7 @@ def receiver_fit(rows: Rows, batch: Batch, observations: Array, estimates: Array
     target, which no signal changes, is left out.
     """
     actions = estimates.shape[-1]
-    shares = batch.weights / jnp.maximum(rows.total(batch.weights), 1e-12)[rows.index]
+    shares = batch.weights / jnp.maximum(rows.total(batch.weights), 1e-12)[rows.of_sample]
     taken = rows.total_by(batch.actions, actions, shares)
     wanted = rows.total_by(batch.actions, actions, shares * targets)
     return signal_values(estimates, observations, wanted) - signal_values(

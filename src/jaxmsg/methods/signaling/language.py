@@ -15,7 +15,7 @@ _MOST_SITUATIONS_APART = 16
 
 def language_tables(game: SignalingGame, visits: Visits) -> dict[str, Array]:
     """Averages over the states that play visits. A row that it never meets is NaN."""
-    mass = visits.count[:, None] * visits.scheme
+    mass = visits.times[:, None] * visits.scheme
     tables = {}
     for code, size in _shown_codes(game):
         sent = jax.ops.segment_sum(mass, visits.states[:, code], size)

@@ -76,13 +76,15 @@ class Receiver(Agent):
         """One expected-SARSA step and one policy step; also the critic's targets [T, E] and its loss."""
         rows = Rows(_situations(layout), batch.observations * layout.signals + batch.signals)
         if not tabulate:
-            rows = Rows.per_sample(rows.inputs[rows.index])
+            rows = Rows.per_sample(rows.inputs[rows.of_sample])
         model = (_inputs(layout), layout.actions, progress)
         policy = self.policy(*model).forward(state.policy, rows.inputs, log_softmax)
         critic = self.critic(*model).forward(state.critic, rows.inputs)
 
         values = jnp.sum(jnp.exp(policy.outputs) * critic.lagging, axis=-1)
-        targets = td_targets(batch.receiver_rewards, batch.ended, values[rows.index], self.discount, units)
+        targets = td_targets(
+            batch.receiver_rewards, batch.ended, values[rows.of_sample], self.discount, units
+        )
         new_critic, critic_loss = fit_critic(critic, rows, batch.actions, targets, batch.weights)
         direction = self.direction(policy.outputs, rows.total(batch.weights), critic.outputs, progress)
         return ReceiverState(policy.ascend(direction), new_critic), targets, critic_loss

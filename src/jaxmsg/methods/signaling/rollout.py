@@ -62,7 +62,7 @@ def rollout(game: SignalingGame, players: Players, key: Array, episodes: int) ->
     reset_key, chance_key, choice_key = jax.random.split(key, 3)
     choose = act(game, players)
 
-    def step(states: Array, noise: tuple[Any, Array]) -> tuple[Array, tuple[Array, Array, Array]]:
+    def step(states: Array, noise: tuple[Any, Array]) -> tuple[Array, Any]:
         chance, uniform = noise
         signals, actions = choose(states, uniform)
         return jax.vmap(game.move)(chance, states, actions), (states, signals, actions)

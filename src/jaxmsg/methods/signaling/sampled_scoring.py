@@ -47,8 +47,8 @@ def sampled_scores(game: SignalingGame, visits: Visits, episodes: int) -> dict[s
     `receiver_regret` chooses on each half of the episodes and values on the other, which errs low,
     and `receiver_regret_high` does both on all of them, which errs high.
     """
-    even = jnp.arange(len(visits.count)) % episodes % 2 == 0
-    first, second = (deviation_gains(visits._replace(count=visits.count * half)) for half in (even, ~even))
+    even = jnp.arange(len(visits.times)) % episodes % 2 == 0
+    first, second = (deviation_gains(visits._replace(times=visits.times * half)) for half in (even, ~even))
 
     def held_out(chooser: Array, judge: Array) -> Array:
         gains = jnp.take_along_axis(judge, chooser.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]

@@ -56,7 +56,7 @@ class _View(NamedTuple):
 
     def expected(self, signal_values: Array) -> Array:
         """Each sample's value [T, E] before its signal is drawn."""
-        return jnp.sum(self.scheme * signal_values, axis=-1)[self.rows.index]
+        return jnp.sum(self.scheme * signal_values, axis=-1)[self.rows.of_sample]
 
 
 class SenderLearner(NamedTuple):

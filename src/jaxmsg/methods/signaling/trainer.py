@@ -116,7 +116,7 @@ class SignalingTrainer(Trainer):
             )
 
         batch, receiver, targets, receiver_loss = learn_to_receive(state.receiver, play_key)
-        sender, metrics = state.sender, {}
+        sender, metrics = state.sender, Metrics()
         if self.sender.learns:
             listener = state.receiver
             if self.batches == "separate":

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+
+.PHONY: run test install benchmark experiments
+
+run: install
+	$(BIN)/jaxmsg train reaching-goals --seeds 8
+
+test: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 --dist loadfile
+
+benchmark: .venv/has-bench
+	$(BIN)/python benchmarks/speed.py
+
+experiments: install
+	$(BIN)/python experiments/run.py
+
+install: .venv/has-jaxmsg
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jaxmsg needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-jaxmsg: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+# Tests use the versions in constraints.txt, so that a new release of a tool cannot fail them.
+.venv/has-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.venv/has-bench: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable '.[bench]'
+	touch $@

@@ -1,0 +1,65 @@
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Before JAX starts: two devices exercise the mesh in every test, and caches stay out of the home folder.
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+os.environ["WANDB_MODE"] = "offline"
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _scratch = tempfile.TemporaryDirectory(prefix="jaxmsg-tests-")
+    for _name in ("JAXMSG_CACHE_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+        os.environ[_name] = _scratch.name
+
+import jaxmsg
+
+jaxmsg.prepare()
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def letter_sweep(tmp_path_factory):
+    """Two thresholds by four seeds of the letter game, with default settings. Tests must not change it."""
+    out = tmp_path_factory.mktemp("letter") / "sweep"
+    sweep = {"obedience.threshold": [0.05, 0.2]}
+    return jaxmsg.train("recommendation-letter", seeds=4, sweep=sweep, out=out, progress=False)
+
+
+@pytest.fixture
+def launch():
+    """Start the command line in a process of its own."""
+    started = []
+
+    def launch(*arguments, **variables):
+        command = [sys.executable, "-m", "jaxmsg", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(command, env=os.environ | variables, **pipes))
+        return started[-1]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def prosecutor():
+    return {
+        "states": ["innocent", "guilty"],
+        "actions": ["acquit", "convict"],
+        "prior": [0.7, 0.3],
+        "sender_reward": [[0, 1], [0, 1]],
+        "receiver_reward": [[1, 0], [0, 1]],
+    }

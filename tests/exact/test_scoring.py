@@ -1,0 +1,69 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxmsg.exact.scoring import exact_visits, scores
+from jaxmsg.exact.tables import tabulate
+from jaxmsg.games.reaching_goals import ReachingGoals
+from jaxmsg.games.recommendation_letter import RecommendationLetter
+from jaxmsg.learning.distributions import thresholds
+from jaxmsg.methods.signaling.rollout import Players
+from jaxmsg.methods.signaling.sampled_scoring import sampled_scores, sampled_visits
+
+
+@jax.jit
+def score(game, scheme, responses, discount=0.0):
+    return scores(game, exact_visits(tabulate(game), jnp.asarray(scheme), jnp.asarray(responses), discount))
+
+
+@pytest.mark.parametrize(
+    ("praise_for_weak", "expected"),
+    [
+        (0.0, {"sender_return": 1 / 3, "receiver_return": 1 / 3, "honesty": 1, "signal_information": 0.9183}),
+        (0.5, {"sender_return": 2 / 3, "receiver_return": 0, "receiver_regret": 0, "hire_given_weak": 0.5}),
+        (1.0, {"sender_return": 1, "receiver_regret": 1 / 3, "honesty": 1 / 3, "signal_information": 0}),
+    ],
+)
+def test_the_letter_game_by_hand(praise_for_weak, expected):
+    scheme = [[1 - praise_for_weak, praise_for_weak], [0.0, 1.0]]
+    found = score(RecommendationLetter(), scheme, np.eye(2)[None])
+    assert {name: float(found[name]) for name in expected} == pytest.approx(expected, abs=1e-4)
+
+
+def test_random_and_informed_play_in_reaching_goals():
+    game = ReachingGoals()
+    rewards = tabulate(game).receiver_rewards
+    best = rewards >= rewards.max(axis=1, keepdims=True) - 1e-5
+    obedient = np.broadcast_to(np.eye(4), (9, 4, 4))
+    informed = score(game, best / best.sum(axis=1, keepdims=True), obedient)
+    found = [informed[name] for name in ("sender_return", "receiver_return", "receiver_regret", "honesty")]
+    np.testing.assert_allclose(found, [-14.59, 444.66, 0, 1], atol=0.006)
+    assert score(game, np.full((576, 4), 0.25), obedient)["sender_return"] == pytest.approx(-88.01, abs=0.006)
+
+
+class Sinking(ReachingGoals):
+    def ends(self, state, action):
+        return (state[0] == 4) & (action < 2)
+
+
+@pytest.mark.parametrize("game", [ReachingGoals(horizon=10), Sinking(horizon=10)])
+def test_sampled_scores_agree_with_exact_ones(game):
+    scheme = jax.nn.softmax(0.2 * tabulate(game).receiver_rewards)
+    responses = jax.nn.softmax(jax.random.normal(jax.random.key(0), (9, 4, 4)))
+    exact = score(game, scheme, responses, 0.5)
+
+    def rows(states):
+        return scheme[jax.vmap(game.index)(states)]
+
+    @jax.jit
+    def sample(key):
+        players = Players(lambda states: thresholds(rows(states)), responses)
+        return sampled_scores(game, sampled_visits(game, players, rows, 0.5, 20_000, key), 20_000)
+
+    sampled = sample(jax.random.key(1))
+    for name in ("sender_return", "receiver_return", "receiver_regret"):
+        assert sampled[name] == pytest.approx(exact[name], abs=0.7), name
+    assert exact["receiver_regret"] > 20
+    assert sampled["receiver_regret"] <= sampled["receiver_regret_high"] + 1e-3
+    assert sampled["signal_information"] == pytest.approx(exact["signal_information"], abs=0.01)

@@ -1,0 +1,103 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxmsg import presets
+from jaxmsg.exact import scoring
+from jaxmsg.exact.tables import tabulate
+from jaxmsg.games.reaching_goals import ReachingGoals
+from jaxmsg.learning.distributions import log_softmax
+from jaxmsg.learning.policy_terms import marginal, soft_advantages
+from jaxmsg.methods.signaling.obedience import Obedience, Situation, signal_values
+
+
+def test_the_marginal_gradient_with_true_critics_is_the_gradient_of_the_return():
+    discount, tables = 0.7, tabulate(ReachingGoals(horizon=60))  # 0.7^60 is under rounding error
+    logits = jax.random.normal(jax.random.key(0), (576, 9))
+    responses = jax.nn.softmax(2 * jax.random.normal(jax.random.key(1), (9, 9, 4)))
+
+    def play(logits):
+        return scoring.joint_play(jax.nn.softmax(logits), responses, tables.observations)
+
+    def exact_return(logits):
+        visits = scoring.occupancy(tables, play(logits), discount)
+        return jnp.sum(visits[:, None] * play(logits) * tables.sender_rewards)
+
+    critic = scoring.action_values(tables, play(logits), tables.sender_rewards, discount)
+    log_scheme, pull_back = jax.vjp(log_softmax, logits)
+    advantages = soft_advantages(log_scheme, signal_values(responses, tables.observations, critic), 0.0)
+    (estimate,) = pull_back(
+        marginal(log_scheme, scoring.occupancy(tables, play(logits), discount), advantages)
+    )
+    truth = jax.grad(exact_return)(logits)
+    assert jnp.abs(truth).max() > 0.01
+    np.testing.assert_allclose(estimate, truth, atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("method", "changes"),
+    [
+        ("sgoc", {}),
+        ("direct", {"obedience.handler": "penalty"}),
+        ("pgoc", {"obedience.handler": "stringent"}),
+        ("dial", {}),
+        ("sgoc", {"sender.estimator": "gumbel", "obedience.form": "sampled", "sender.network": "conv"}),
+    ],
+)
+def test_tabulated_and_per_sample_updates_agree(method, changes):
+    small = {"game.size": 2, "game.horizon": 6, "episodes": 8, "sender.width": 8, "receiver.width": 8}
+    tabulated, per_sample = (
+        presets.subject("reaching-goals").trainer(method, small | changes | {"networks": networks})
+        for networks in ("tabulated", "per-sample")
+    )
+    start = jax.jit(tabulated.init)(jax.random.PRNGKey(0))
+    # After one step Adam's moments hold the gradients. Its parameters would hide their sizes.
+    first, second = (jax.jit(trainer.update)(start) for trainer in (tabulated, per_sample))
+    for (path, one), other in zip(jax.tree.leaves_with_path(first), jax.tree.leaves(second), strict=True):
+        if "parameters" not in jax.tree_util.keystr(path):
+            np.testing.assert_allclose(
+                one, other, rtol=2e-3, atol=1e-4 * np.abs(one).max(), err_msg=str(path)
+            )
+    assert np.abs(first[0].sender.policy.optimiser[1][0].mu).max() > 0
+
+
+def letter(praise_for_weak):
+    """Weak and strong students before an obedient recruiter, with true values."""
+    scheme, prior = jnp.array([[1 - praise_for_weak, praise_for_weak], [0, 1]]), jnp.array([2, 1]) / 3
+    values = jnp.array([[0.0, -1.0], [0.0, 1.0]])
+    return Situation(jnp.zeros(2, int), prior, prior[:, None] * scheme, scheme, jnp.eye(2)[None], values, 100)
+
+
+def press(situation, **settings):
+    obedience = Obedience(**{"margin": 0.0, "weight": 3.0} | settings)
+    return obedience.press(obedience.init(1, 2, 2), situation, (1.0, 1.0), 0.0)
+
+
+@pytest.mark.parametrize("form", ["signal", "action"])
+def test_violation_by_hand(form):
+    # Hiring on praise earns 1/3 - 2/3 * 0.75, and praise is sent with probability 5/6.
+    assert press(letter(0.75), form=form).violation == pytest.approx(1 / 6, abs=1e-6)
+    assert press(letter(0.75), form=form, threshold=0.1).violation == pytest.approx(1 / 6 + 0.1, abs=1e-6)
+    assert press(letter(0.75), form=form, margin=0.12).violation == pytest.approx(1 / 6 + 0.1, abs=1e-6)
+    assert press(letter(0.25), form=form).violation == 0
+
+
+def test_the_sampled_form_weighs_signals_by_their_squares():
+    pooled = 2 / 3 * (0.25**2 - 0.75**2) + 1 / 3
+    assert press(letter(0.75), form="sampled", threshold=0.3).violation == pytest.approx(
+        0.3 - pooled, abs=1e-6
+    )
+
+
+def test_each_handler_s_bonus():
+    np.testing.assert_allclose(press(letter(0.75), handler="penalty").bonus, [[0, -3], [0, 3]])
+    np.testing.assert_allclose(press(letter(0.25), handler="penalty").bonus, 0)
+    np.testing.assert_allclose(press(letter(0.25), handler="stringent").bonus, [[0, -3], [0, 0]])
+    assert press(letter(0.75)).multipliers[0, 0, 1] > 1 > press(letter(0.25)).multipliers[0, 0, 1]
+    assert press(letter(1.0), step=1e3).multipliers.max() == 3
+
+
+def test_synonyms_owe_each_other_no_margin():
+    synonyms = letter(0.5)._replace(responses=jnp.array([[[1.0, 0.0], [1.0, 0.0]]]))
+    assert press(synonyms, margin=0.5).violation == 0
