@@ -1,5 +1,6 @@
 """The engine alone, on a trainer that has nothing to do with signaling."""
 
+import re
 import threading
 from pathlib import Path
 
@@ -105,4 +106,4 @@ def test_the_loop_lowers_for_cuda_and_tpu_with_no_host_callback(changes):
     arguments = leaves, np.zeros(2, np.uint32), np.arange(51, dtype=np.int32)
     module = jax.export.export(jax.jit(whole_run), platforms=["cuda", "tpu"])(*arguments).mlir_module()
     assert "stablehlo.while" in module
-    assert not any(word in module for word in ("callback", "outfeed", "stablehlo.send"))
+    assert not re.search(r"custom_call @\w*callback|stablehlo\.(outfeed|send)", module)

@@ -60,11 +60,8 @@ def test_ctrl_c_saves_and_resume_gives_the_unbroken_result(stopped, letter_sweep
 
 
 def test_a_damaged_newest_checkpoint_falls_back_on_the_one_before(stopped, letter_sweep, caplog):
-    largest = max(
-        (path for path in stopped[-1].rglob("*") if path.is_file() and path.parent.name == "d"),
-        key=os.path.getsize,
-    )
-    largest.write_bytes(largest.read_bytes()[:-200] + bytes(200))
+    for data in stopped[-1].rglob("d/*"):
+        data.write_bytes(data.read_bytes()[:-200] + bytes(200))
     ((older, _),) = checkpoints.Checkpoints(Path("out/checkpoint")).read()
     assert f"{stopped[-1].name} is damaged" in caplog.text
     assert older[0].done > 0

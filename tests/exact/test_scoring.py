@@ -51,7 +51,7 @@ class Sinking(ReachingGoals):
 def test_sampled_scores_agree_with_exact_ones(game):
     scheme = jax.nn.softmax(0.2 * tabulate(game).receiver_rewards)
     responses = jax.nn.softmax(jax.random.normal(jax.random.key(0), (9, 4, 4)))
-    exact = score(game, scheme, responses, 0.5)
+    exact = jax.device_get(score(game, scheme, responses, 0.5))
 
     def rows(states):
         return scheme[jax.vmap(game.index)(states)]
@@ -61,7 +61,7 @@ def test_sampled_scores_agree_with_exact_ones(game):
         players = Players(lambda states: thresholds(rows(states)), responses)
         return sampled_scores(game, sampled_visits(game, players, rows, 0.5, 20_000, key), 20_000)
 
-    sampled = sample(jax.random.key(1))
+    sampled = jax.device_get(sample(jax.random.key(1)))
     for name in ("sender_return", "receiver_return", "receiver_regret"):
         assert sampled[name] == pytest.approx(exact[name], abs=0.7), name
     assert exact["receiver_regret"] > 20

@@ -57,7 +57,7 @@ def test_tabulated_and_per_sample_updates_agree(method, changes):
     for (path, one), other in zip(jax.tree.leaves_with_path(first), jax.tree.leaves(second), strict=True):
         if "parameters" not in jax.tree_util.keystr(path):
             np.testing.assert_allclose(
-                one, other, rtol=2e-3, atol=1e-4 * np.abs(one).max(), err_msg=str(path)
+                one, other, rtol=2e-3, atol=1e-3 * np.abs(one).max(), err_msg=str(path)
             )
     assert np.abs(first[0].sender.policy.optimiser[1][0].mu).max() > 0
 

@@ -49,7 +49,8 @@ class Program:
                 function, mesh=self._mesh, in_specs=specs, out_specs=_RUNS, check_vma=False
             )
             placed = [NamedSharding(self._mesh, spec) for spec in specs]
-            return jax.jit(sharded, in_shardings=placed, out_shardings=placed[0], **how).lower(*arguments)
+            shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), arguments)
+            return jax.jit(sharded, in_shardings=placed, out_shardings=placed[0], **how).lower(*shapes)
 
         trainers, count = stack([trainer], self.width), np.int32(0)
         marks = np.zeros(trainer.evaluations + 1, np.int32)

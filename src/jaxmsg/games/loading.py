@@ -1,8 +1,8 @@
 """Users' games, from a game file or from a class in a Python file."""
 
 import hashlib
-import importlib.util
 import sys
+import types
 from pathlib import Path
 
 from jaxmsg.errors import InputError, blame, unknown
@@ -20,13 +20,13 @@ def class_game(path: Path, name: str) -> SignalingGame:
     """Run the Python file, and return its class `name` with default settings, or its game of that name."""
     module_name = f"jaxmsg_game_{file_digest(path)[:16]}"
     if module_name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(module_name, path)
-        assert spec and spec.loader
-        sys.modules[module_name] = module = importlib.util.module_from_spec(spec)
+        sys.modules[module_name] = module = types.ModuleType(module_name)
+        module.__file__ = str(path)
         sys.path.insert(0, str(path.parent))  # as for a script, so that it can import its neighbours
         try:
             with blame(f"{path} could not be run"):
-                spec.loader.exec_module(module)
+                # Not imported: cached bytecode can outlive a quick edit, and train the old rules.
+                exec(compile(path.read_bytes(), path, "exec"), vars(module))
         except InputError:
             del sys.modules[module_name]
             raise

@@ -19,7 +19,7 @@ def write_csv(path: Path, frame: pd.DataFrame) -> Path:
 
 def read_csv(path: Path) -> pd.DataFrame:
     try:
-        frame = pd.read_csv(path, keep_default_na=False, na_values=[""], float_precision="round_trip")
+        frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
     except ValueError:
         raise InputError(f"{path} is damaged: it is not a CSV table") from None
     return _map_text(frame, _unguard)

@@ -31,7 +31,10 @@ class Receiver(Agent):
     final_entropy: float = redefault(Agent, "final_entropy", 0.0002)
     entropy_decay: float = redefault(Agent, "entropy_decay", 8.0)
     revival: float = redefault(Agent, "revival", 0.05)
-    exploration: float = setting(0.2, "share of random actions in training; scoring has none", ge=0, le=1)
+    exploration: float = setting(0.1, "share of random actions in training; scoring has none", ge=0, le=1)
+    correction: int = setting(
+        6, "steps over which learners undo what exploring did to the states that they see", ge=0, le=100
+    )
 
     def init(self, key: Array, layout: Layout) -> ReceiverState:
         policy_key, critic_key = jax.random.split(key)
@@ -63,6 +66,19 @@ class Receiver(Agent):
     def exploring(self, responses: Array) -> Array:
         """The policy that plays in training. Without it, critics go stale on the actions it shuns."""
         return (1 - self.exploration) * responses + self.exploration / responses.shape[-1]
+
+    def corrected(self, batch: Batch, responses: Array) -> Batch:
+        """Weigh each step by how likely the last few actions were without exploring.
+
+        Exploring changes which states are visited, and with that what a signal means. Uncorrected,
+        a scheme can be obedient in training and not when it is scored.
+        """
+        intended = responses[batch.observations, batch.signals, batch.actions]
+        ratios = intended / jnp.maximum(self.exploring(responses)[batch.observations, batch.signals, batch.actions], 1e-30)
+        fidelity = batch.fidelity
+        for lag in range(1, min(self.correction, len(ratios) - 1) + 1):
+            fidelity *= jnp.pad(ratios[:-lag], ((lag, 0), (0, 0)), constant_values=1)
+        return batch._replace(fidelity=fidelity)
 
     def update(
         self,

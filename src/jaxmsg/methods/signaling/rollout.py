@@ -22,6 +22,7 @@ class Batch(NamedTuple):
     """Every array is [T, E, ...]. A game of several steps plays one more, to bootstrap from.
 
     `counts` is 1 on the steps of an episode, and 0 on that extra step and after an ending.
+    `fidelity` is an importance weight against exploration.
     """
 
     states: Array
@@ -32,10 +33,17 @@ class Batch(NamedTuple):
     receiver_rewards: Array
     ended: Array
     counts: Array
+    fidelity: Array
 
     @property
     def weights(self) -> Array:
-        """Each step's share of the batch."""
+        """Each step's share of the states that the agents' own policies visit."""
+        weights = self.counts * self.fidelity
+        return weights / weights.sum()
+
+    @property
+    def shares(self) -> Array:
+        """Each step's share of the batch, for what does not depend on how a state was reached."""
         return self.counts / self.counts.sum()
 
 
@@ -77,4 +85,5 @@ def rollout(game: SignalingGame, players: Players, key: Array, episodes: int) ->
     ended = jax.vmap(jax.vmap(game.ends))(states, actions)
     time = jnp.arange(steps)[:, None]
     last = jnp.min(jnp.where(ended, time, steps), axis=0, initial=game.layout.horizon - 1)
-    return Batch(states, observations, signals, actions, sender, receiver, ended, (time <= last) * 1.0)
+    counts = (time <= last).astype(jnp.float32)
+    return Batch(states, observations, signals, actions, sender, receiver, ended, counts, jnp.ones_like(counts))

@@ -142,14 +142,14 @@ class SenderLearner(NamedTuple):
             view.scheme,
             view.responses,
             critic.outputs,
-            batch.counts.sum() * audience.exploration,
+            audience.exploration / jnp.sum(batch.weights**2),
         )
         pressure = self.obedience.press(
             multipliers, situation, (units.scale, audience.units.scale), self.progress
         )
         onward = view.expected(view.by_signal(critic.lagging))
         targets = td_targets(batch.receiver_rewards, batch.ended, onward, audience.discount, audience.units)
-        return fit_critic(critic, rows, batch.actions, targets, batch.weights)[0], pressure
+        return fit_critic(critic, rows, batch.actions, targets, batch.shares)[0], pressure
 
     def _value(
         self, weights: Weights, view: _View, bonus: Array, units: Units
@@ -163,7 +163,7 @@ class SenderLearner(NamedTuple):
         payoffs, lagging = (values, lagging) if plain else (view.by_signal(values), view.by_signal(lagging))
         onward = view.expected(lagging + bonus if self.obedience.lookahead else lagging)
         targets = td_targets(batch.sender_rewards, batch.ended, onward, self.sender.discount, units)
-        fitted, loss = fit_critic(critic, rows, choices, targets, batch.weights)
+        fitted, loss = fit_critic(critic, rows, choices, targets, batch.shares)
         return fitted, loss, payoffs, rows.chosen(values, choices) - view.expected(payoffs)
 
     @property

@@ -107,10 +107,9 @@ class SignalingTrainer(Trainer):
         def learn_to_receive(
             receiver: ReceiverState, play_key: Array
         ) -> tuple[Batch, ReceiverState, Array, Array]:
-            responses = self.receiver.exploring(self.receiver.responses(receiver, self._layout))
-            batch = rollout(
-                self.game, self._players(state, responses, training=True), play_key, self.episodes
-            )
+            responses = self.receiver.responses(receiver, self._layout)
+            players = self._players(state, self.receiver.exploring(responses), training=True)
+            batch = self.receiver.corrected(rollout(self.game, players, play_key, self.episodes), responses)
             return batch, *self.receiver.update(
                 receiver, self._layout, batch, state.receiver_units, progress, self._tabulates(situations)
             )
