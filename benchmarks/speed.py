@@ -56,6 +56,7 @@ def train(cache: str, game: str, *flags: str, cores: Sequence[int] = CORES) -> T
 def sized(size: int, episodes: int, updates: int, seeds: int) -> list[str]:
     evaluations = max(1, updates // UPDATES_PER_EVALUATION)
     keys = {"game.size": size, "episodes": episodes, "updates": updates, "evaluations": evaluations}
+    keys["sender.network"] = "mlp"  # as the peer's; large maps otherwise get the grid encoder
     return ["reaching-goals", f"--seeds={seeds}", *(f"--set={key}={value}" for key, value in keys.items())]
 
 
@@ -112,7 +113,14 @@ def wandb(cache: str) -> None:
     print(f"16 seeds: {plain:.1f} s, and {logged:.1f} s with wandb offline: {logged / plain - 1:+.1%}")
 
 
-PARTS = {part.__name__: part for part in (peer, cores, start, memory, wandb)}
+def receivers(cache: str) -> None:
+    for count in (1, 2, 4, 8):
+        flags = ("--method=direct", f"--set=game.receivers={count}", "--set=networks=per-sample")
+        run = train(cache, *sized(3, 64, 240, len(CORES)), *flags, "--set=scoring=sampled")
+        print(f"{count} receivers: {run.steps_per_second:,.0f} steps/s")
+
+
+PARTS = {part.__name__: part for part in (peer, cores, start, memory, wandb, receivers)}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(PARTS):

@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 # Imported on first use, so that `jaxmsg --help` does not wait for JAX.
 _HOMES = {
     "api.training": ("train", "resume"),
-    "api.games": ("check", "solve"),
+    "api.games": ("check", "solve", "pettingzoo_env"),
     "api.folders": ("load", "export", "report", "sync"),
     "api.agents": ("restore", "render"),
+    "api.credibility": ("credibility", "crossplay"),
     "results.dashboard": ("dashboard",),
     "results.results": ("Results",),
     "engine.runtime": ("prepare", "join_hosts"),

@@ -45,6 +45,8 @@ GAMES = {
         },
     ),
 }
+# Past 5x5 a run meets too few of the states to learn each one apart.
+_LARGE_MAP = {"sender.network": "grid"}
 # Steps in a batch for other games. It is generous, since the margin that a receiver needs, and so
 # the distance from the optimum, falls with its square root.
 _BATCH_STEPS = 32_768
@@ -80,7 +82,7 @@ def configure_game(game: SignalingGame, changes: Mapping[str, Any]) -> Signaling
 def _game_defaults(game: SignalingGame) -> dict[str, Any]:
     for preset in GAMES.values():
         if type(game) is preset.game:
-            return preset.keys
+            return preset.keys | (_LARGE_MAP if isinstance(game, ReachingGoals) and game.size > 5 else {})
     with blame(f"{type(game).__name__} has no usable layout"):
         horizon = game.layout.horizon
         # In a one-step game exploring disturbs no later state, so the receiver can afford much more.

@@ -36,6 +36,12 @@ from jaxmsg.engine import driver
         ("train reaching-goals --seeds few", "--seeds"),
         ("train reaching-goals --rank 1", "together"),
         ("train recommendation-letter --set sender.network=conv", "needs a game on a grid"),
+        ("train reaching-goals --method dial --set receiver.memory=8", "neither dial nor gumbel"),
+        (
+            "train reaching-goals --method direct --set game.receivers=8 --set game.public=true",
+            "65,536 signals",
+        ),
+        ("solve reaching-goals --set game.receivers=2", "needs one receiver"),
         ("train missing.toml", "No such file"),
         ("train --config missing.toml", "No such file"),
         ("solve reaching-goals --set updates=3", "only the game's keys"),

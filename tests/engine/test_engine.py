@@ -94,7 +94,10 @@ def test_deterministic_operations_reach_the_compiler():
     assert jaxmsg.train(Growth(updates=1), seeds=1, deterministic=True).config.deterministic
 
 
-@pytest.mark.parametrize("changes", [{}, {"game.size": 9, "sender.estimator": "gumbel"}])
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"game.size": 15, "game.receivers": 2, "sender.estimator": "gumbel"}, {"receiver.memory": 8}],
+)
 def test_the_loop_lowers_for_cuda_and_tpu_with_no_host_callback(changes):
     trainers = stack([presets.subject("reaching-goals").trainer("sgoc", changes)], 2)
     leaves, structure = jax.tree.flatten(trainers)

@@ -8,7 +8,7 @@ from jaxmsg.exact.tables import tabulate
 from jaxmsg.games.reaching_goals import ReachingGoals
 from jaxmsg.games.recommendation_letter import RecommendationLetter
 from jaxmsg.learning.distributions import thresholds
-from jaxmsg.methods.signaling.rollout import Players
+from jaxmsg.methods.signaling.rollout import Listeners, Players
 from jaxmsg.methods.signaling.sampled_scoring import sampled_scores, sampled_visits
 
 
@@ -54,12 +54,15 @@ def test_sampled_scores_agree_with_exact_ones(game):
     exact = jax.device_get(score(game, scheme, responses, 0.5))
 
     def rows(states):
-        return scheme[jax.vmap(game.index)(states)]
+        return scheme[jax.vmap(game.index)(states)][None]
 
     @jax.jit
     def sample(key):
-        players = Players(lambda states: thresholds(rows(states)), responses)
-        return sampled_scores(game, sampled_visits(game, players, rows, 0.5, 20_000, key), 20_000)
+        players = Players(lambda states: thresholds(rows(states)), Listeners.from_tables(responses[None]))
+        visits = sampled_visits(
+            game, players, rows, lambda seats: responses[seats.observations, seats.signals], 0.5, 20_000, key
+        )
+        return sampled_scores(game, *visits)
 
     sampled = jax.device_get(sample(jax.random.key(1)))
     for name in ("sender_return", "receiver_return", "receiver_regret"):

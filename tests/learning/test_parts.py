@@ -7,7 +7,7 @@ from scipy import stats
 from jaxmsg.learning import channels, policy_terms
 from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.distributions import log_softmax, pick, thresholds
-from jaxmsg.learning.networks import MLP, ConvNet, one_hot
+from jaxmsg.learning.networks import MLP, ConvNet, GridNet, Recurrent, one_hot
 from jaxmsg.learning.returns import Units, td_targets
 
 RAW = Units(0.0, 1.0)
@@ -66,13 +66,27 @@ def test_dru_words_follow_noisy_bits():
 
 @pytest.mark.parametrize(
     "network",
-    [MLP((9, 4), (8,), 3, "relu"), MLP((81, 81), (), 3, "tanh"), ConvNet((9, 4), (3, 3), (8,), 3, "relu")],
+    [
+        MLP((9, 4), (8,), 3, "relu"),
+        MLP((81, 81), (), 3, "tanh"),
+        GridNet((9, 4), (3, 3), (0,), (), (8,), 3, "relu"),
+        ConvNet((9, 4), (3, 3), (8,), 3, "relu"),
+    ],
 )
 def test_codes_and_their_one_hot_vectors_give_the_same_outputs(network):
     codes = jnp.array([[0, 3], [8, 1]])
     parameters = network.init(jax.random.key(0), codes)
     dense = network.apply(parameters, one_hot(codes, network.sizes))
     np.testing.assert_allclose(network.apply(parameters, codes), dense, atol=1e-6)
+
+
+def test_a_recurrent_network_steps_as_it_unrolls():
+    network, codes = Recurrent((3,), 4, (8,), 2, "relu"), jnp.array([[[0], [1]], [[2], [2]]])
+    parameters = network.init(jax.random.key(0), codes)
+    memory, _ = network.apply(parameters, jnp.zeros((2, 4)), codes[0], method="step")
+    _, second = network.apply(parameters, memory, codes[1], method="step")
+    np.testing.assert_allclose(network.apply(parameters, codes)[1], second, atol=1e-6)
+    assert not np.allclose(second[0], second[1])
 
 
 def test_revival_reaches_an_abandoned_choice_and_rests_at_the_optimum():

@@ -71,7 +71,7 @@ def letter(praise_for_weak):
 
 def press(situation, **settings):
     obedience = Obedience(**{"margin": 0.0, "weight": 3.0} | settings)
-    return obedience.press(obedience.init(1, 2, 2), situation, (1.0, 1.0), 0.0)
+    return obedience.press(obedience.init(1, 2, 2), situation, (1.0, 1.0), 0.1, 0.0)
 
 
 @pytest.mark.parametrize("form", ["signal", "action"])

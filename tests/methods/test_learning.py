@@ -45,7 +45,7 @@ def test_scale_and_offset_change_nothing_and_a_threshold_is_in_reward_units(pros
 
 
 def test_direct_nears_the_optimum_of_a_sequential_game(root):
-    changes = {"episodes": 128, "updates": 1000}
-    summary = jaxmsg.train(root / "examples" / "fishery.py:Fishery", "direct", 2, set=changes).summary
+    changes = {"episodes": 256, "updates": 1000}
+    summary = jaxmsg.train(root / "examples" / "maintenance.toml", "direct", 2, set=changes).summary
     assert summary["optimum_share"].between(0.85, 1.02).all()
-    assert (summary["receiver_regret"] < 0.05).all()
+    assert (summary["receiver_regret"] < 0.1).all()

@@ -71,6 +71,17 @@ def solve(game: presets.GameLike, *, set: Mapping[str, Any] | None = None) -> "S
     return solution.solve(trainer.game)
 
 
+def pettingzoo_env(
+    game: presets.GameLike, *, set: Mapping[str, Any] | None = None, render_mode: str | None = None
+) -> Any:
+    """The game as a PettingZoo AEC environment."""
+    try:
+        from jaxmsg.games.pettingzoo_env import SignalingEnv
+    except ImportError:
+        raise InputError('this needs an extra: pip install ".[pettingzoo]" in the jaxmsg folder') from None
+    return SignalingEnv(_configured(game, set)[1].game, render_mode)
+
+
 def _configured(
     game: presets.GameLike, changes: Mapping[str, Any] | None
 ) -> tuple[presets.Subject, SignalingTrainer]:

@@ -67,6 +67,32 @@ def render_command(options: Namespace) -> None:
     print(jaxmsg.render(options.folder, options.run, seed=options.seed, out=options.out))
 
 
+def credibility_command(options: Namespace) -> None:
+    from jaxmsg.results import statistics
+
+    results = jaxmsg.load(options.folder)
+    table = jaxmsg.credibility(results, options.receivers, set=_keys(options.set))
+    # Newcomers of one sender are not independent, so the statistics are over senders.
+    metrics = [*results.config.reported, "trained_return", "share_kept"]
+    senders = table.groupby([*results.setting_columns, "run"], sort=False)[metrics].mean().reset_index()
+    senders["status"] = senders["run"].map(table.groupby("run")["status"].min())
+    summary = statistics.readable(statistics.aggregate(senders, results.setting_columns, metrics))
+    print(f"\nWith fresh receivers: interquartile means over senders\n{summary.to_string(index=False)}")
+    print(f"\n{table.attrs['path']}")
+
+
+def crossplay_command(options: Namespace) -> None:
+    from jaxmsg.results.plots import describe
+
+    results = jaxmsg.load(options.folder)
+    table = jaxmsg.crossplay(results)
+    for _, pairs in table.groupby(results.setting_columns, sort=False):
+        matrix = pairs.pivot(index="sender_seed", columns="receiver_seed", values="sender_return")
+        print(f"sender_return of {describe(pairs.iloc[0], results.setting_columns)}")
+        print(matrix.to_string(float_format="{:.4g}".format), end="\n\n")
+    print(table.attrs["path"])
+
+
 def export_command(options: Namespace) -> None:
     results = jaxmsg.load(options.folder)
     written = len(results.export())

@@ -82,9 +82,16 @@ def build_parser() -> argparse.ArgumentParser:
     render.add_argument("--seed", type=int, default=0, help="which episode")
     render.add_argument("--out", metavar="FILE.gif", help="where to write it (default: inside the folder)")
 
+    credibility = command("credibility", "train fresh receivers against each frozen sender")
+    credibility.add_argument(
+        "--receivers", type=int, default=2, metavar="N", help="for each sender (default: 2)"
+    )
+    pairs(credibility, "--set", "KEY=VALUE", "change the newcomers: receiver.*, updates or episodes")
+    crossplay = command("crossplay", "score each seed's sender with each seed's receiver")
+
     export = command("export", "write the trained policies as NumPy arrays")
     sync = command("sync", "send a finished run folder to Weights & Biases")
-    for each in (resume, render, export, sync):
+    for each in (resume, render, credibility, crossplay, export, sync):
         each.add_argument("folder", metavar="DIR", help="a run folder")
 
     dashboard = command("dashboard", "add the jaxmsg dashboard to a Weights & Biases project")

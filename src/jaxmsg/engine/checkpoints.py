@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxmsg.batching import row
 from jaxmsg.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -98,10 +99,6 @@ class Checkpoints:
 
     def _parts(self, kind: str) -> list[Path]:
         return sorted(self.folder.glob(f"{'[0-9]' * 6}-{kind}"))
-
-
-def row(tree: Any, index: int) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
 def _digest(tree: Any) -> np.ndarray:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxmsg.engine.checkpoints import Checkpoints, Snapshot, fill_leaves, name_leaves, row
+from jaxmsg.batching import row
+from jaxmsg.engine.checkpoints import Checkpoints, Snapshot, fill_leaves, name_leaves
 from jaxmsg.engine.loop import Carry, evaluation_marks
 from jaxmsg.engine.program import Hardware, Program, compile_to_fit
 from jaxmsg.engine.runtime import agree, fetch, leader_first, leads

@@ -1,6 +1,5 @@
 """The training loop of the runs on one device. It never calls back to the host."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.batching import each
 from jaxmsg.engine.trainer import Metrics, Trainer
 
 
@@ -37,13 +37,6 @@ def _evaluate(trainer: Trainer, state: Any) -> Metrics:
     return trainer.evaluate(state)
 
 
-def each_run(function: Callable[..., Any], *batched: Any) -> Any:
-    """`function` over the first axis. A lone run skips vmap, whose batched kernels are slow on a CPU."""
-    if len(jax.tree.leaves(batched)[0]) > 1:
-        return jax.vmap(function)(*batched)
-    return jax.tree.map(lambda leaf: leaf[None], function(*jax.tree.map(lambda leaf: leaf[0], batched)))
-
-
 def start(trainers: Trainer, seeds: Array) -> Carry:
     def one(trainer: Trainer, seed: Array) -> Carry:
         # A raw key is an ordinary array, which can be gathered from other hosts and saved.
@@ -53,7 +46,7 @@ def start(trainers: Trainer, seeds: Array) -> Carry:
         scores, training = jax.tree.map(lambda _: jnp.zeros(trainer.evaluations + 1), names)
         return Carry(state, scores, training, jnp.asarray(True))
 
-    return each_run(one, trainers, seeds)
+    return each(one, trainers, seeds)
 
 
 def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: Array) -> Carry:
@@ -65,11 +58,11 @@ def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: A
 
     def towards(point: Array, carry: Carry) -> Carry:
         def update(_: Array, inner: tuple[Any, Metrics]) -> tuple[Any, Metrics]:
-            state, metrics = each_run(_update, trainers, inner[0])
+            state, metrics = each(_update, trainers, inner[0])
             return state, jax.tree.map(jnp.add, inner[1], metrics)
 
         def score(carry: Carry) -> Carry:
-            scores = each_run(_evaluate, trainers, carry.state)
+            scores = each(_evaluate, trainers, carry.state)
             finite = carry.finite & jax.vmap(_finite)((carry.state, scores[trainers.reported[0]]))
             return carry._replace(scores=write(carry.scores, scores), finite=finite)
 
@@ -89,7 +82,7 @@ def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: A
 
 
 def finish(trainers: Trainer, carry: Carry) -> dict[str, Array]:
-    return each_run(lambda trainer, state: trainer.policies(state), trainers, carry.state)
+    return each(lambda trainer, state: trainer.policies(state), trainers, carry.state)
 
 
 def _finite(tree: Any) -> Array:

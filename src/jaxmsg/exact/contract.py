@@ -46,6 +46,8 @@ def _check_layout(game: SignalingGame) -> None:
         layout.actions,
         layout.signals,
         layout.horizon,
+        layout.receivers,
+        *(layout.view_sizes or ()),
         *layout.observation_sizes,
         *(layout.state_sizes or ()),
     ]
@@ -70,8 +72,11 @@ def _check_layout(game: SignalingGame) -> None:
 @jax.jit
 def _play_randomly(game: SignalingGame) -> Any:
     reset_key, chance_key, action_key = jax.random.split(jax.random.key(0), 3)
+    receivers = game.layout.receivers
     shape = (min(game.layout.horizon, _MOST_STEPS), _EPISODES)
-    actions = jax.random.randint(action_key, shape, 0, game.layout.actions)
+    actions = jax.random.randint(
+        action_key, (*shape, receivers) if receivers > 1 else shape, 0, game.layout.actions
+    )
 
     def step(states: Any, draws: Any) -> Any:
         moved = jax.vmap(game.move)(draws[0], states, draws[1])
@@ -80,7 +85,13 @@ def _play_randomly(game: SignalingGame) -> Any:
             "move must return a state like reset's",
         )
         outcome = jax.vmap(game.rewards)(states, draws[1]), jax.vmap(game.ends)(states, draws[1])
-        return moved, (states, moved, jax.vmap(game.observe)(states), *outcome)
+        return moved, (
+            states,
+            moved,
+            jax.vmap(game.observe)(states),
+            jax.vmap(game.sender_view)(states),
+            *outcome,
+        )
 
     first = jax.vmap(game.reset)(jax.random.split(reset_key, _EPISODES))
     _require(isinstance(first, jax.Array) and first.ndim == 2, "reset must return a vector, of shape (k,)")
@@ -88,14 +99,15 @@ def _play_randomly(game: SignalingGame) -> Any:
 
 
 def _check_play(game: SignalingGame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Also returns the first states [E, k], and the states, actions and next states of live moves."""
-    actions, states, moved, seen, rewards, ended = jax.device_get(_play_randomly(game))
+    """Also returns the states, the first receiver's actions (-1 from an ending on) and the next states."""
+    actions, states, moved, seen, views, rewards, ended = jax.device_get(_play_randomly(game))
     layout = game.layout
-    scalars = len(rewards) == 2 and all(np.shape(reward) == actions.shape for reward in rewards)
-    _require(scalars, "rewards must return two scalars: the sender's and the receiver's")
+    steps = actions.shape[:2]
+    shaped = [np.shape(reward) for reward in rewards] == [steps, actions.shape]
+    _require(shaped, "rewards must return the sender's scalar, and a scalar for each receiver")
     # Learners weigh steps after an ending by zero, which does not cancel a NaN.
-    _require(np.isfinite(rewards), "rewards must be finite")
-    _require(ended.shape == actions.shape and ended.dtype == bool, "ends must return one bool")
+    _require([np.isfinite(reward).all() for reward in rewards], "rewards must be finite")
+    _require(ended.shape == steps and ended.dtype == bool, "ends must return one bool")
     if layout.state_sizes is None:
         _require(
             states.dtype.kind == "f" and np.isfinite(moved).all(),
@@ -104,9 +116,16 @@ def _check_play(game: SignalingGame) -> tuple[np.ndarray, np.ndarray, np.ndarray
     else:
         _check_codes("reset", states[0], layout.state_sizes)
         _check_codes("move", moved, layout.state_sizes)
-    _check_codes("observe", seen[..., None] if seen.ndim == 2 else seen, layout.observation_sizes)
-    _require(seen.ndim == 3, "observe must return a vector, of shape (k,)")
-    return states, np.where(np.logical_or.accumulate(ended), -1, actions), moved
+    _require(seen.shape[:-1] == actions.shape, "observe must return a vector of shape (k,) for each receiver")
+    _check_codes("observe", seen, layout.observation_sizes)
+    if layout.view_sizes is None:
+        _require(np.array_equal(views, states), "a game with its own sender_view must give view_sizes")
+    else:
+        _check_codes("sender_view", views, layout.view_sizes)
+        both = np.concatenate([views, seen.reshape(*steps, -1)], axis=-1)
+        distinct = [len(np.unique(codes.reshape(np.prod(steps), -1), axis=0)) for codes in (views, both)]
+        _require(distinct[0] == distinct[1], "sender_view must include all that the receivers observe")
+    return states, np.where(np.logical_or.accumulate(ended), -1, actions.reshape(*steps, -1)[..., 0]), moved
 
 
 def _check_codes(method: str, codes: np.ndarray, sizes: tuple[int, ...]) -> None:

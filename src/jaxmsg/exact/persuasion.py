@@ -102,6 +102,16 @@ def _solve_whole(program: _Program) -> tuple[np.ndarray, float]:
     return occupancy.reshape(steps, actions, states), program.best_response(multipliers)[0]
 
 
+def _best_mixture(values: np.ndarray, slacks: np.ndarray, obedient: np.ndarray) -> np.ndarray:
+    """The best obedient mixture of policies. `obedient` mixes the first few, and stands if HiGHS fails."""
+    # Soft policies leave traces of every action, and such tiny entries defeat the solver's scaling.
+    rows = sparse.csr_array(np.where(np.abs(slacks) < 1e-8, 0, slacks).T)
+    try:
+        return _maximise(values, rows, A_eq=np.ones((1, len(values))), b_eq=[1])[0]
+    except RuntimeError:
+        return np.pad(obedient, (0, len(values) - len(obedient)))
+
+
 def _generate_columns(program: _Program, evaluations: int) -> tuple[np.ndarray, float]:
     """Mix a few policies into an obedient one.
 
@@ -126,10 +136,9 @@ def _generate_columns(program: _Program, evaluations: int) -> tuple[np.ndarray, 
 
     add(None, process.myopic_policy())
     multipliers, temperature = np.zeros(program.constraints.shape[0]), 0.02
-    bound = dual(multipliers, 0.0)[0]
+    bound, weights = dual(multipliers, 0.0)[0], np.ones(1)
     while True:
-        mix = {"A_eq": np.ones((1, len(values))), "b_eq": [1]}
-        weights, _ = _maximise(np.array(values), sparse.csr_array(np.array(slacks).T), **mix)
+        weights = _best_mixture(np.array(values), np.array(slacks), weights)
         left = evaluations - len(values)
         if program.closed(weights @ values, bound) or left <= 0 or temperature < 1e-7:
             break

@@ -16,29 +16,31 @@ class Visits(NamedTuple):
     """N states, with how often an episode meets each and what happens there."""
 
     states: Array  # [N, k]
-    observations: Array  # [N]
     times: Array  # [N]
     scheme: Array  # [N, signals]
-    responses: Array  # [O, signals, A]
+    play: Array  # [N, A]
     sender_rewards: Array  # [N, A]
     receiver_rewards: Array  # [N, A]
     receiver_values: Array  # [N, A]
+    gains: Array  # [O, signals, A]: what answering a signal with an action would gain in an episode
+    taken: Array  # [O, signals, A]: how often in an episode it is so answered
 
 
 def exact_visits(tables: Tables, scheme: Array, responses: Array, discount: float) -> Visits:
     """Every state under `scheme` [S, signals] and `responses` [O, signals, A], with values at `discount`."""
     chex.assert_shape(scheme, (len(tables.states), responses.shape[1]))
     play = joint_play(scheme, responses, tables.observations)
-    return Visits(
-        tables.states,
-        tables.observations,
-        occupancy(tables, play),
-        scheme,
-        responses,
-        tables.sender_rewards,
-        tables.receiver_rewards,
-        action_values(tables, play, tables.receiver_rewards, discount),
-    )
+    times, values = occupancy(tables, play), action_values(tables, play, tables.receiver_rewards, discount)
+
+    def pool(amounts: Array) -> Array:
+        return jax.ops.segment_sum((times * amounts)[:, None] * scheme, tables.observations, len(responses))
+
+    # Only differences between actions matter, and centring keeps them precise beside a large offset.
+    worth = jnp.stack([pool(column - values[:, 0]) for column in values.T], axis=-1)
+    gains = worth - jnp.sum(responses * worth, axis=-1, keepdims=True)
+    taken = pool(jnp.ones(()))[..., None] * responses
+    rewards = tables.sender_rewards, tables.receiver_rewards
+    return Visits(tables.states, times, scheme, play, *rewards, values, gains, taken)
 
 
 def joint_play(scheme: Array, responses: Array, observations: Array) -> Array:
@@ -73,21 +75,8 @@ def action_values(tables: Tables, play: Array, rewards: Array, discount: float) 
     return jax.lax.while_loop(lambda carry: carry[0] > 1e-6, back_up, start)[1]
 
 
-def deviation_gains(visits: Visits) -> Array:
-    """What the receiver would gain in an episode [O, signals, A] by answering a signal with an action."""
-    # Only differences between actions matter, and centring keeps them precise beside a large offset.
-    values = visits.receiver_values - visits.receiver_values[:, :1]
-    mass = visits.times[:, None] * visits.scheme
-    pools = len(visits.responses)
-    worth = jnp.stack(
-        [jax.ops.segment_sum(mass * column[:, None], visits.observations, pools) for column in values.T],
-        axis=-1,
-    )
-    return worth - jnp.sum(visits.responses * worth, axis=-1, keepdims=True)
-
-
 def scores(game: SignalingGame, visits: Visits) -> dict[str, Array]:
-    play = joint_play(visits.scheme, visits.responses, visits.observations)
+    play = visits.play
     share = visits.times / visits.times.sum()
     values = visits.receiver_values
     shortfall = values.max(axis=-1, keepdims=True) - values
@@ -96,7 +85,7 @@ def scores(game: SignalingGame, visits: Visits) -> dict[str, Array]:
     return {
         "sender_return": _total(visits.times, play * visits.sender_rewards).sum(),
         "receiver_return": _total(visits.times, play * visits.receiver_rewards).sum(),
-        "receiver_regret": jnp.maximum(deviation_gains(visits).max(axis=-1), 0).sum(),
+        "receiver_regret": jnp.maximum(visits.gains.max(axis=-1), 0).sum(),
         "honesty": _total(share, play * best).sum(),
         "signal_information": jnp.maximum(information, 0) / jnp.log(2),
         **game.metrics(visits.states, visits.times, visits.scheme, play),

@@ -81,6 +81,8 @@ def refusal(game: SignalingGame) -> str | None:
     if not isinstance(game, FiniteGame):
         return "only a FiniteGame, which lists its states, can be solved"
     layout = game.layout
+    if layout.receivers > 1 or layout.view_sizes is not None:
+        return "solving needs one receiver, and a sender that sees the whole state"
     if game.state_count > MOST_STATES:
         return f"the game has {game.state_count:,} states, over the limit of {MOST_STATES:,} for solving"
     if (size := game.state_count * layout.actions * max(layout.horizon, layout.actions)) > MOST_VARIABLES:

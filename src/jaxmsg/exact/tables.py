@@ -25,7 +25,7 @@ class Tables(NamedTuple):
 
 
 def enumerable(game: SignalingGame) -> TypeGuard[FiniteGame]:
-    return isinstance(game, FiniteGame) and game.state_count <= MOST_STATES
+    return isinstance(game, FiniteGame) and game.layout.receivers == 1 and game.state_count <= MOST_STATES
 
 
 def tabulate(game: FiniteGame) -> Tables:
@@ -37,7 +37,7 @@ def tabulate(game: FiniteGame) -> Tables:
     probability = jnp.where(ends[moves.state, moves.action], 0.0, jnp.asarray(moves.probability))
     return Tables(
         states,
-        jax.vmap(game.observation_index)(states),
+        jax.vmap(game.observation_indices)(states)[:, 0],
         jnp.asarray(game.prior()),
         *jax.vmap(game.action_rewards)(states),
         moves._replace(probability=probability),

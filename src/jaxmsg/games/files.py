@@ -40,6 +40,7 @@ class _GameFile(pydantic.BaseModel, coerce_numbers_to_str=True, str_strip_whites
     receiver_reward: list[list[_Payoff]]
     signals: int | list[str] | None = None
     observation: list[str] | None = None
+    sender_observation: list[str] | None = None
     transition: list[list[list[_Probability]]] | None = None
     horizon: int = 1
 
@@ -56,7 +57,10 @@ def table_game(document: Any) -> TableGame:
     state, action = ("state", file.states), ("action", file.actions)
     labels = file.observation if file.observation is not None else [""] * len(file.states)
     _check_shape("observation", labels, [state])
-    observations = {label: index for index, label in enumerate(dict.fromkeys(labels))}
+    view = None
+    if file.sender_observation is not None:
+        _check_shape("sender_observation", file.sender_observation, [state])
+        view = _numbered(list(zip(file.sender_observation, labels, strict=True)))
     cumulative = None
     if file.transition is not None:
         if "horizon" not in file.model_fields_set:
@@ -71,12 +75,18 @@ def table_game(document: Any) -> TableGame:
         "cumulative_transition": cumulative,
     }
     return TableGame(
-        _names=Names(tuple(file.states), tuple(file.actions), tuple(observations)),
-        _observation=tuple(observations[label] for label in labels),
+        _names=Names(tuple(file.states), tuple(file.actions), tuple(dict.fromkeys(labels))),
+        _observation=_numbered(labels),
+        _sender_observation=view,
         signals=len(signals) if isinstance(signals, list) else signals,
         horizon=file.horizon,
         **tables,
     )
+
+
+def _numbered(labels: list[Any]) -> tuple[int, ...]:
+    numbers = {label: index for index, label in enumerate(dict.fromkeys(labels))}
+    return tuple(numbers[label] for label in labels)
 
 
 _Axes = list[tuple[str, list[str]]]

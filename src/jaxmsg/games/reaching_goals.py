@@ -11,11 +11,14 @@ from jax import Array
 from jaxmsg.games.signaling import FiniteGame, Layout, Names, Transitions
 from jaxmsg.settings import setting
 
-_SEEN = {"nothing": [], "position": [0], "position+goal": [0, 2]}
+_CODES_SEEN = {"nothing": 0, "position": 1, "position+goal": 2}
 
 
 class ReachingGoals(FiniteGame):
-    """A state is the row-major cells of the ship, the sender's goal and the receiver's goal."""
+    """A state is the row-major cells of the ships, the sender's goal and the receivers' goals.
+
+    Its states are listed only for one receiver.
+    """
 
     size: int = setting(3, "cells along each side of the grid", ge=2, le=15)
     goal_reward: float = setting(20.0, "reward when the ship lands on an agent's goal")
@@ -26,7 +29,12 @@ class ReachingGoals(FiniteGame):
     signals: int | None = setting(None, "number of signals; auto: one for each cell", ge=2)
     horizon: int = setting(50, "steps in an episode", ge=1, le=10_000)
     wrap: bool = setting(False, "a move into a wall comes out on the other side")
-    aligned: bool = setting(False, "the two goals are one")
+    aligned: bool = setting(False, "all the goals are one")
+    receivers: int = setting(1, "receivers, each with a ship, a goal and a learner of its own", ge=1, le=16)
+    public: bool = setting(False, "several receivers all hear one signal, and not one each")
+    sender_sees: Literal["everything", "own-goal", "receiver-goal"] = setting(
+        "everything", "which goals the sender sees; it always sees the ships and what receivers see"
+    )
 
     @property
     def cells(self) -> int:
@@ -34,45 +42,63 @@ class ReachingGoals(FiniteGame):
 
     @property
     def layout(self) -> Layout:
+        ships, view = range(self.receivers), self._view_codes
+        wanted = [(ship, goal) for ship in ships for goal in (self.receivers, self.receivers + 1 + ship)]
         return Layout(
             actions=4,
             signals=self.signals or self.cells,
-            state_sizes=(self.cells,) * 3,
-            observation_sizes=(self.cells,) * len(_SEEN[self.receiver_sees]),
+            state_sizes=(self.cells,) * (2 * self.receivers + 1),
+            observation_sizes=(self.cells,) * _CODES_SEEN[self.receiver_sees],
             horizon=self.horizon,
             grid=(self.size, self.size),
+            links=tuple((ship, view.index(goal)) for ship, goal in wanted if goal in view),
+            view_sizes=(self.cells,) * len(view) if len(view) <= 2 * self.receivers else None,
+            receivers=self.receivers,
+            public=self.public,
         )
 
     @property
     def names(self) -> Names:
-        return Names(
-            actions=("up", "down", "left", "right"), codes=("ship", "sender's goal", "receiver's goal")
-        )
+        tags = [f" {index}" for index in range(self.receivers)] if self.receivers > 1 else [""]
+        codes = (*(f"ship{tag}" for tag in tags), "sender's goal", *(f"receiver{tag}'s goal" for tag in tags))
+        return Names(actions=("up", "down", "left", "right"), codes=codes)
 
     def reset(self, key: Array) -> Array:
         ship_key, goal_key = jax.random.split(key)
-        ship = jax.random.randint(ship_key, (), 0, self.cells)
-        return jnp.stack([ship, *self._place_goals(ship, self.chance(goal_key, ()))])
+        ships = list(jax.random.randint(ship_key, (self.receivers,), 0, self.cells))
+        avoided = [ships[0]] * (self.receivers + 1) if self.aligned else [ships[0], *ships]
+        return jnp.stack([*ships, *self._fresh_goals(self.chance(goal_key, ()), avoided)])
 
     def chance(self, key: Array, shape: tuple[int, ...]) -> Array:
-        # One word places both goals; the remainder's bias is under 2e-5 on the largest grid.
-        return (jax.random.bits(key, shape, jnp.uint32) % self._placements).astype(jnp.int32)
+        # One word places two goals; the remainder's bias is under 2e-5 on the largest grid.
+        words = jax.random.bits(key, (*shape, self.receivers), jnp.uint32)
+        return (words % self._placements).astype(jnp.int32)
 
     def move(self, chance: Array, state: Array, action: Array) -> Array:
-        ship = self._sail(state[0], action)
-        fresh = self._place_goals(ship, chance)
-        goals = [jnp.where(state[1 + agent] == ship, fresh[agent], state[1 + agent]) for agent in (0, 1)]
-        return jnp.stack([ship, *goals])
+        ships, goals = self._sail(state, action), list(state[self.receivers :])
+        reached = [jnp.any(jnp.stack(ships) == goals[0])]
+        for ship, goal in zip(ships, goals[1:], strict=True):
+            reached.append(reached[0] if self.aligned else ship == goal)
+        return jnp.stack([*ships, *map(jnp.where, reached, self._fresh_goals(chance, goals), goals)])
 
     def rewards(self, state: Array, action: Array) -> tuple[Array, Array]:
-        ship = self._sail(state[0], action)
+        ships, goals = jnp.stack(self._sail(state, action)), state[self.receivers :]
         rows, columns = np.divmod(np.arange(self.cells), self.size)
-        distance = np.hypot(rows[:, None] - rows, columns[:, None] - columns) / (self.size - 1) / math.sqrt(2)
-        reward = jnp.where(distance == 0, self.goal_reward, -self.distance_penalty * distance.astype("f4"))
-        return reward[ship, state[1]], reward[ship, state[2]]
+        apart = np.hypot(rows[:, None] - rows, columns[:, None] - columns) / (self.size - 1) / math.sqrt(2)
+        to_senders, to_own = (jnp.asarray(apart, jnp.float32)[ships, goal] for goal in (goals[0], goals[1:]))
+        sender = jnp.where(
+            to_senders.min() == 0, self.goal_reward, -self.distance_penalty * to_senders.mean()
+        )
+        receivers = jnp.where(to_own == 0, self.goal_reward, -self.distance_penalty * to_own)
+        return sender, receivers.reshape(jnp.shape(action))
 
     def observe(self, state: Array) -> Array:
-        return state[np.array(_SEEN[self.receiver_sees], np.int32)]
+        codes = np.arange(self.receivers)[:, None] + [0, self.receivers + 1]
+        seen = codes[:, : _CODES_SEEN[self.receiver_sees]]
+        return state[seen if self.receivers > 1 else seen[0]]
+
+    def sender_view(self, state: Array) -> Array:
+        return state if self.sender_sees == "everything" else state[np.array(self._view_codes)]
 
     def draw(self, state: np.ndarray, axes: Any) -> None:
         edges = np.arange(self.size + 1) - 0.5
@@ -80,12 +106,17 @@ class ReachingGoals(FiniteGame):
         axes.tick_params(length=0, labelleft=False, labelbottom=False)
         axes.grid()
         # The goals differ in size, so that both show when they share a cell.
-        styles = (("^", "black", 100), ("o", "tab:red", 85), ("s", "tab:green", 135))
-        for code in (2, 1, 0):
-            (row, column), (marker, colour, size) = divmod(state[code], self.size), styles[code]
-            axes.plot(
-                column, row, marker, color=colour, markersize=size / self.size, label=self.names.codes[code]
-            )
+        kinds = (
+            ("receiver's goal", state[self.receivers + 1 :], "s", "tab:green", 135),
+            ("sender's goal", state[self.receivers :][:1], "o", "tab:red", 110),
+            ("ship", state[: self.receivers], "^", "black", 70),
+        )
+        for label, cells, marker, colour, size in kinds:
+            rows, columns = np.divmod(cells, self.size)
+            axes.plot(columns, rows, marker, color=colour, markersize=size / self.size, label=label)
+            for index, (row, column) in enumerate(zip(rows, columns, strict=True) if len(cells) > 1 else ()):
+                shift = (0, 0.08) if label == "ship" else (0.08 * index - 0.18, -0.14)
+                axes.text(column + shift[0], row + shift[1], index, color="white", ha="center", va="center")
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 3, "columnspacing": 0.6}
         axes.legend(markerscale=self.size / 12, frameon=False, handletextpad=0.1, **place)
 
@@ -126,9 +157,24 @@ class ReachingGoals(FiniteGame):
     def _placements(self) -> int:
         return (self.cells - 1) ** (1 if self.aligned else 2)
 
+    @property
+    def _view_codes(self) -> list[int]:
+        own = self.sender_sees != "receiver-goal"
+        theirs = self.sender_sees != "own-goal" or self.receiver_sees == "position+goal"
+        shown = [True] * self.receivers + [own] + [theirs] * self.receivers
+        return [code for code, seen in enumerate(shown) if seen]
+
+    def _ranks(self, placement: Any) -> tuple[Any, Any]:
+        """The places of the sender's goal and a receiver's, among the cells that are open to each."""
+        return (placement, placement) if self.aligned else divmod(placement, self.cells - 1)
+
     def _place_goals(self, ship: Any, placement: Any) -> list[Any]:
-        ranks = (placement, placement) if self.aligned else divmod(placement, self.cells - 1)
-        return [rank + (rank >= ship) for rank in ranks]
+        return [rank + (rank >= ship) for rank in self._ranks(placement)]
+
+    def _fresh_goals(self, chance: Array, avoided: list[Array]) -> list[Array]:
+        words = [chance[0 if self.aligned else index] for index in range(self.receivers)]
+        ranks = [self._ranks(words[0])[0], *(self._ranks(word)[1] for word in words)]
+        return [rank + (rank >= cell) for rank, cell in zip(ranks, avoided, strict=True)]
 
     @property
     def _destinations(self) -> np.ndarray:
@@ -136,5 +182,6 @@ class ReachingGoals(FiniteGame):
         moved = (rows + np.array([-1, 1, 0, 0]), columns + np.array([0, 0, -1, 1]))
         return np.ravel_multi_index(moved, (self.size, self.size), "wrap" if self.wrap else "clip")
 
-    def _sail(self, ship: Array, action: Array) -> Array:
-        return jnp.asarray(self._destinations, jnp.int32)[ship, action]
+    def _sail(self, state: Array, action: Array) -> list[Array]:
+        destinations = jnp.asarray(self._destinations, jnp.int32)
+        return [destinations[state[ship], heading] for ship, heading in enumerate(jnp.reshape(action, -1))]

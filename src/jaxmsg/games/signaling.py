@@ -18,7 +18,11 @@ class Layout(NamedTuple):
 
     A state is a vector of integer codes, the i-th below `state_sizes[i]`, or a vector of floats if
     `state_sizes` is None. An observation is always a vector of codes. With a `grid` of (rows,
-    columns), a code that ranges over rows x columns values is a cell, in row-major order.
+    columns), a code that ranges over rows x columns values is a cell, in row-major order; `links` are
+    the pairs of such codes, in what the sender sees, whose relative position matters.
+
+    `view_sizes` is for a sender that sees codes of its own and not the state. Several `receivers`
+    all hear one signal if it is `public`, and otherwise one each.
     """
 
     actions: int
@@ -27,6 +31,22 @@ class Layout(NamedTuple):
     observation_sizes: tuple[int, ...] = ()
     horizon: int = 1
     grid: tuple[int, int] | None = None
+    links: tuple[tuple[int, int], ...] = ()
+    view_sizes: tuple[int, ...] | None = None
+    receivers: int = 1
+    public: bool = False
+
+    @property
+    def heads(self) -> int:
+        """How many signals are drawn in a step."""
+        return 1 if self.public else self.receivers
+
+    @property
+    def sender_sizes(self) -> tuple[int, ...] | None:
+        return self.state_sizes if self.view_sizes is None else self.view_sizes
+
+    def cell_codes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(code for code, size in enumerate(sizes) if self.grid and size == math.prod(self.grid))
 
     @property
     def observations(self) -> int:
@@ -62,6 +82,8 @@ class Transitions(NamedTuple):
 
 class SignalingGame(Settings, abc.ABC):
     """Pure rules for one episode. The sender sees the state; only the receiver acts.
+
+    With K > 1 receivers, an action is a vector [K], and so is the receivers' reward; `observe` gives [K, k].
 
     A game with `horizon` 1 really ends after its step. In a longer game the horizon is a time
     limit, which learners bootstrap through, and `ends` marks the real endings.
@@ -99,6 +121,10 @@ class SignalingGame(Settings, abc.ABC):
         """The codes that the receiver sees."""
         return jnp.zeros(0, jnp.int32)
 
+    def sender_view(self, state: Array) -> Array:
+        """What the sender sees. With `view_sizes`, its codes, which include all that receivers observe."""
+        return state
+
     def metrics(self, states: Array, visits: Array, scheme: Array, play: Array) -> dict[str, Array]:
         """Extra scores from states [N, k], their visits [N], Pr(signal) and Pr(action) [N, ...]."""
         return {}
@@ -109,13 +135,39 @@ class SignalingGame(Settings, abc.ABC):
         axes.set_axis_off()
         axes.text(0.5, 0.5, f"state\n{label}", ha="center", va="center", fontsize="xx-large", wrap=True)
 
-    def observation_index(self, state: Array) -> Array:
-        return ravel(self.observe(state), self.layout.observation_sizes)
+    # The rest gives one receiver and several the same form: a leading axis of K.
 
-    def action_rewards(self, state: Array) -> tuple[Array, Array]:
-        """Both agents' rewards for every action. For scoring and fixed senders, never for learners."""
-        sender, receiver = jax.vmap(self.rewards, (None, 0))(state, jnp.arange(self.layout.actions))
-        return sender.astype(jnp.float32), receiver.astype(jnp.float32)
+    def observation_indices(self, state: Array) -> Array:
+        sizes, receivers = self.layout.observation_sizes, self.layout.receivers
+        return ravel(self.observe(state).reshape(receivers, len(sizes)).T, sizes) + jnp.zeros(
+            receivers, jnp.int32
+        )
+
+    def joint_move(self, chance: Any, state: Array, actions: Array) -> Array:
+        return self.move(chance, state, self._native(actions))
+
+    def joint_outcome(self, state: Array, actions: Array) -> tuple[Array, Array, Array]:
+        """The sender's reward, the receivers' [K], and whether the episode ends."""
+        sender, receivers = (
+            jnp.asarray(reward, jnp.float32) for reward in self.rewards(state, self._native(actions))
+        )
+        return sender, receivers.reshape(len(actions)), self.ends(state, self._native(actions))
+
+    def action_rewards(
+        self, state: Array, others: Array | None = None, receiver: Any = 0
+    ) -> tuple[Array, Array]:
+        """The sender's and one receiver's reward for each of its actions, while the `others` keep theirs.
+
+        For scoring and fixed senders, never for learners.
+        """
+        actions = jnp.zeros(self.layout.receivers, jnp.int32) if others is None else others
+        sender, receivers, _ = jax.vmap(
+            lambda action: self.joint_outcome(state, actions.at[receiver].set(action))
+        )(jnp.arange(self.layout.actions))
+        return sender, receivers[:, receiver]
+
+    def _native(self, actions: Array) -> Array:
+        return actions if self.layout.receivers > 1 else actions[0]
 
 
 class FiniteGame(SignalingGame):

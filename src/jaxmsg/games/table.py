@@ -14,6 +14,7 @@ class TableGame(FiniteGame):
 
     _names: Names
     _observation: tuple[int, ...]
+    _sender_observation: tuple[int, ...] | None
     initial: Array  # [S]
     sender_reward: Array  # [S, A]
     receiver_reward: Array  # [S, A]
@@ -28,7 +29,8 @@ class TableGame(FiniteGame):
     @property
     def layout(self) -> Layout:
         sizes = (len(self._observation),), (max(self._observation) + 1,)
-        return Layout(len(self._names.actions), self.signals, *sizes, self.horizon)
+        view = self._sender_observation and (max(self._sender_observation) + 1,)
+        return Layout(len(self._names.actions), self.signals, *sizes, self.horizon, view_sizes=view)
 
     @property
     def names(self) -> Names:
@@ -54,6 +56,9 @@ class TableGame(FiniteGame):
 
     def observe(self, state: Array) -> Array:
         return jnp.asarray(self._observation)[state]
+
+    def sender_view(self, state: Array) -> Array:
+        return state if self._sender_observation is None else jnp.asarray(self._sender_observation)[state]
 
     def transitions(self) -> Transitions:
         assert self.cumulative_transition is not None

@@ -8,23 +8,32 @@ import optax
 from jax import Array
 
 from jaxmsg.learning.models import Model
-from jaxmsg.learning.networks import MLP, Activation, ConvNet
+from jaxmsg.learning.networks import MLP, Activation, ConvNet, GridNet, Recurrent
 from jaxmsg.learning.policy_terms import marginal, revival, soft_advantages
 from jaxmsg.settings import Settings, setting
 
 
 class Inputs(NamedTuple):
-    """What a network reads: one `example`, the `sizes` of its codes (None for floats), and any grid."""
+    """What a network reads: one `example`, and the `sizes` of its codes (None for floats).
+
+    On a `grid`, `cells` are the codes that are cells, and `links` the pairs of them that matter to
+    each other (by default, the first with every other). `memory` asks for a GRU of that size.
+    """
 
     example: jax.ShapeDtypeStruct
     sizes: tuple[int, ...] | None
-    grid: tuple[int, int] | None
+    grid: tuple[int, int] | None = None
+    cells: tuple[int, ...] = ()
+    links: tuple[tuple[int, int], ...] = ()
+    memory: int = 0
 
 
 class Agent(Settings):
     """`progress` runs from 0 at the first update to 1 after the last."""
 
-    network: Literal["mlp", "conv"] = setting("mlp", "kind of network; conv needs a game on a grid")
+    network: Literal["mlp", "grid", "conv"] = setting(
+        "mlp", "kind of network; grid and conv need a game on a grid"
+    )
     width: int = setting(64, "units in each hidden layer", ge=1, le=4096)
     depth: int = setting(2, "hidden layers; 0 is a linear model", ge=0, le=16)
     critic_width: int | None = setting(None, "width of critics; auto: as the policy", ge=1, le=4096)
@@ -75,7 +84,13 @@ class Agent(Settings):
         return optax.chain(clip(self.clip), optax.adam(rate * (1 - self.anneal * progress) ** 2, **betas))
 
     def _network(self, inputs: Inputs, hidden: tuple[int, ...], outputs: int) -> nn.Module:
+        top = (hidden, outputs, self.activation)
+        if inputs.memory:
+            return Recurrent(inputs.sizes or (), inputs.memory, *top)
         if self.network == "mlp":
-            return MLP(inputs.sizes, hidden, outputs, self.activation)
+            return MLP(inputs.sizes, *top)
         assert inputs.sizes and inputs.grid
-        return ConvNet(inputs.sizes, inputs.grid, hidden, outputs, self.activation)
+        if self.network == "conv":
+            return ConvNet(inputs.sizes, inputs.grid, *top)
+        links = inputs.links or tuple((inputs.cells[0], other) for other in inputs.cells[1:])
+        return GridNet(inputs.sizes, inputs.grid, inputs.cells, links, *top)

@@ -4,6 +4,7 @@ import chex
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.batching import each
 from jaxmsg.learning.models import Pass, Weights
 from jaxmsg.learning.rows import Rows
 
@@ -11,8 +12,19 @@ from jaxmsg.learning.rows import Rows
 def fit_critic(
     critic: Pass, rows: Rows, choices: Array, targets: Array, shares: Array
 ) -> tuple[Weights, Array]:
-    """One step down sum shares (Q(row, choice) - target)^2 / 2, over samples [T, E]; and that loss."""
-    chex.assert_equal_shape([rows.of_sample, choices, targets, shares])
-    errors = targets - rows.chosen(critic.outputs, choices)
-    direction = rows.total_by(choices, critic.outputs.shape[-1], shares * errors)
-    return critic.ascend(direction), jnp.sum(shares * errors**2) / 2
+    """One step down sum shares (Q(row, choice) - target)^2 / 2, and that loss.
+
+    The critic has H heads [H, R, n], each with its own `choices` [H, T, E]. With `targets` [H, T, E]
+    each head is a critic of its own; with [1, T, E] their sum is the critic of the joint choice.
+    """
+    chex.assert_shape([choices, targets], (None, *shares.shape))
+    estimates = each(rows.chosen, critic.outputs, choices)
+    errors = targets - (estimates.sum(axis=0) if len(targets) == 1 else estimates)
+    pulls, width = jnp.broadcast_to(shares * errors, choices.shape), critic.outputs.shape[-1]
+    direction = each(lambda choice, pull: rows.total_by(choice, width, pull), choices, pulls)
+    return critic.ascend(direction), jnp.sum(shares * errors**2) / (2 * len(errors))
+
+
+def split_heads(outputs: Array, heads: int) -> Array:
+    """[R, H * n] as [H, R, n]."""
+    return outputs.reshape(len(outputs), heads, -1).swapaxes(0, 1)

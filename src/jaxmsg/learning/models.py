@@ -49,8 +49,8 @@ class Model:
         target = None if self.target_rate is None else parameters
         return Weights(parameters, self.optimiser.init(parameters), target)
 
-    def __call__(self, weights: Weights, inputs: Array) -> Array:
-        return self._apply(weights.parameters, inputs)
+    def __call__(self, weights: Weights, *inputs: Array, method: str | None = None) -> Any:
+        return self._apply(weights.parameters, *inputs, method=method)
 
     def forward(self, weights: Weights, inputs: Array, head: Callable[[Array], Array] = jnp.asarray) -> Pass:
         """Run the network, followed by `head`."""
@@ -66,10 +66,12 @@ class Model:
         lagging = outputs if weights.target is None else head(self._apply(weights.target, inputs))
         return Pass(outputs, lagging, ascend)
 
-    def _apply(self, flat: Array, inputs: Array) -> Any:
+    def _apply(self, flat: Array, *inputs: Array, method: str | None = None) -> Any:
         shapes, structure = _parameter_shapes(self.network, self.example)
         parts = jnp.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]]))
-        return self.network.apply(structure.unflatten(map(jnp.reshape, parts, shapes)), inputs)
+        return self.network.apply(
+            structure.unflatten(map(jnp.reshape, parts, shapes)), *inputs, method=method
+        )
 
 
 @functools.cache

@@ -74,3 +74,68 @@ class ConvNet(nn.Module):
             filtered = getattr(nn, self.activation)(nn.Conv(3, (5, 5))(image))
             features.append(filtered.reshape(*batch, -1))
         return MLP(None, self.hidden, self.outputs, self.activation)(jnp.concatenate(features, axis=-1))
+
+
+class GridNet(nn.Module):
+    """An MLP that sees cells by their coordinates, and `links` of two cells by the way between them.
+
+    What it learns of one place then holds in every other, so its needs barely grow with the map.
+    Codes that are in `cells` are cells; the others stay one-hot.
+    """
+
+    sizes: tuple[int, ...]
+    grid: tuple[int, int]
+    cells: tuple[int, ...]
+    links: tuple[tuple[int, int], ...]
+    hidden: tuple[int, ...]
+    outputs: int
+    activation: Activation
+
+    @nn.compact
+    def __call__(self, inputs: Array) -> Array:
+        if jnp.issubdtype(inputs.dtype, jnp.floating):
+            parts = jnp.split(inputs, np.cumsum(self.sizes[:-1], dtype=int), axis=-1)
+            inputs = jnp.stack([part.argmax(axis=-1) for part in parts], axis=-1)
+        else:
+            parts = [jax.nn.one_hot(inputs[..., code], size) for code, size in enumerate(self.sizes)]
+        features = [part for code, part in enumerate(parts) if code not in self.cells]
+        for places, length in zip(jnp.divmod(inputs, self.grid[1]), self.grid, strict=True):
+            far = max(length - 1, 1)
+            place = places[..., np.array(self.cells, int)].astype(jnp.float32)
+            starts, ends = np.array(self.links, int).reshape(-1, 2).T
+            way = (places[..., ends] - places[..., starts]).astype(jnp.float32)
+            features += [2 * place / far - 1, place == 0, place == far]
+            features += [
+                2 * way / far,
+                2 * jnp.abs(way) / far,
+                jnp.sign(way),
+                way == 0,
+                way * (jnp.abs(way) == 1),
+            ]
+        vector = jnp.concatenate(features, axis=-1, dtype=jnp.float32)
+        return MLP(None, self.hidden, self.outputs, self.activation)(vector)
+
+
+class Recurrent(nn.Module):
+    """A GRU over codes [T, E, k], then an MLP of the present codes and the memory."""
+
+    sizes: tuple[int, ...]
+    memory: int
+    hidden: tuple[int, ...]
+    outputs: int
+    activation: Activation
+
+    def setup(self) -> None:
+        self.cell = nn.GRUCell(self.memory)
+        self.head = MLP(None, self.hidden, self.outputs, self.activation)
+
+    def __call__(self, codes: Array) -> Array:
+        inputs = one_hot(codes, self.sizes)
+        unroll = nn.scan(nn.GRUCell.__call__, variable_broadcast="params", split_rngs={"params": False})
+        _, memories = unroll(self.cell, jnp.zeros((codes.shape[1], self.memory)), inputs)
+        return self.head(jnp.concatenate([inputs, memories], axis=-1))
+
+    def step(self, memory: Array, codes: Array) -> tuple[Array, Array]:
+        inputs = one_hot(codes, self.sizes)
+        memory, _ = self.cell(memory, inputs)
+        return memory, self.head(jnp.concatenate([inputs, memory], axis=-1))

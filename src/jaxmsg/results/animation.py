@@ -17,10 +17,10 @@ _FRAME_MILLISECONDS = 600
 @plain_text
 def animate(frames: Sequence[Frame]) -> bytes:
     """The state on the left; on the right each agent's policy, with its choice marked."""
-    figure = Figure((8, 4.2), dpi=80)
+    figure = Figure((8, 2.6 + 0.8 * len(frames[0].choices)), dpi=80)
     canvas = FigureCanvasAgg(figure)
     grid = figure.add_gridspec(
-        len(frames[0].choices), 2, left=0.03, right=0.97, top=0.84, bottom=0.12, hspace=0.7
+        len(frames[0].choices), 2, left=0.03, right=0.97, top=0.84, bottom=0.12, hspace=0.9
     )
     scene, caption = figure.add_subplot(grid[:, 0]), figure.suptitle("")
     charts = []

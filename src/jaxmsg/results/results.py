@@ -98,7 +98,7 @@ class Results:
         for run in self.summary["run"][self.summary["status"] == "ok"]:
             tables = self.policy(run)
             if "scheme" not in tables:
-                raise InputError(f"{self.path}: the game has too many states to export; use jaxmsg.restore")
+                raise InputError(f"{self.path}: the policies are not finite tables; use jaxmsg.restore")
             content = io.BytesIO()
             arrays: dict[str, Any] = {name: tables[name] for name in ("states", "scheme", "policy")}
             np.savez_compressed(content, **arrays)

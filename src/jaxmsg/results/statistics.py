@@ -55,7 +55,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     for name in numbers:
         largest = headline if name in ("low", "high", "worst") else table[name].abs().max()
         decimals = int(np.clip(3 - np.floor(np.log10(largest)), 0, 3)) if largest > 1e-3 else 3
-        style = ".1%" if name == "optimum_share" else ".3g" if headline < 1e-3 else f"z.{decimals}f"
+        style = ".1%" if "share" in name else ".3g" if headline < 1e-3 else f"z.{decimals}f"
         shown[name] = [format(value, style) if np.isfinite(value) else "-" for value in table[name]]
     shown["low"] = [
         "-" if low == "-" else f"[{low}, {high}]"

@@ -1,6 +1,6 @@
-"""Sampled estimators of the sender's gradient. The marginal one is `policy_terms.marginal`.
+"""Sampled estimators of the sender's gradient, towards one receiver.
 
-Like it, they are derivatives by the log-scheme [R, signals].
+Like the marginal one, `policy_terms.marginal`, they are derivatives by the log-scheme [R, signals].
 """
 
 import jax
@@ -10,18 +10,18 @@ from jax import Array
 from jaxmsg.learning.channels import gumbel_softmax_given
 from jaxmsg.learning.rows import Rows
 from jaxmsg.methods.signaling.obedience import signal_values
-from jaxmsg.methods.signaling.rollout import Batch
+from jaxmsg.methods.signaling.rollout import Seat
 
 
-def score_function(rows: Rows, batch: Batch, advantages: Array, signals: int) -> Array:
+def score_function(rows: Rows, seat: Seat, advantages: Array, signals: int) -> Array:
     """The derivative of the batch mean of advantages [T, E] times log Pr(the signal that was drawn)."""
-    return rows.total_by(batch.signals, signals, batch.weights * advantages)
+    return rows.total_by(seat.signals, signals, seat.weights * advantages)
 
 
 def pathwise(
     log_scheme: Array,
     rows: Rows,
-    batch: Batch,
+    seat: Seat,
     advantages: Array,
     slopes: Array,
     key: Array,
@@ -32,22 +32,22 @@ def pathwise(
     `slopes` [O, signals, A, signals] is the receiver's side of the chain rule.
     """
     _, pull_back = jax.vjp(
-        lambda table: gumbel_softmax_given(key, table[rows.of_sample], batch.signals, temperature), log_scheme
+        lambda table: gumbel_softmax_given(key, table[rows.of_sample], seat.signals, temperature), log_scheme
     )
-    through_receiver = slopes[batch.observations, batch.signals, batch.actions]
-    return pull_back((batch.weights * advantages)[..., None] * through_receiver)[0]
+    through_receiver = slopes[seat.observations, seat.signals, seat.actions]
+    return pull_back((seat.weights * advantages)[..., None] * through_receiver)[0]
 
 
-def receiver_fit(rows: Rows, batch: Batch, observations: Array, estimates: Array, targets: Array) -> Array:
+def receiver_fit(rows: Rows, seat: Seat, observations: Array, estimates: Array, targets: Array) -> Array:
     """DIAL's payoffs [R, signals]: minus the receiver's critic loss had each signal been sent.
 
     `estimates` [O, signals, A] is that critic and `targets` [T, E] what it regresses on. The squared
     target, which no signal changes, is left out.
     """
     actions = estimates.shape[-1]
-    shares = batch.weights / jnp.maximum(rows.total(batch.weights), 1e-12)[rows.of_sample]
-    taken = rows.total_by(batch.actions, actions, shares)
-    wanted = rows.total_by(batch.actions, actions, shares * targets)
+    shares = seat.weights / jnp.maximum(rows.total(seat.weights), 1e-30)[rows.of_sample]
+    taken = rows.total_by(seat.actions, actions, shares)
+    wanted = rows.total_by(seat.actions, actions, shares * targets)
     return signal_values(estimates, observations, wanted) - signal_values(
         estimates**2 / 2, observations, taken
     )

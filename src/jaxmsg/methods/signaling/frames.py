@@ -2,7 +2,6 @@
 
 import functools
 
-import jax
 import numpy as np
 
 from jaxmsg.engine.trainer import Choice, Frame
@@ -10,6 +9,7 @@ from jaxmsg.games.signaling import SignalingGame
 from jaxmsg.methods.signaling.rollout import Batch
 
 _MOST_FRAMES = 200
+_MOST_RECEIVERS = 2
 _ONE_STEP_EPISODES = 12
 
 
@@ -18,26 +18,26 @@ def episodes_to_show(game: SignalingGame) -> int:
     return _ONE_STEP_EPISODES if game.layout.horizon == 1 else 1
 
 
-def frames(game: SignalingGame, batch: Batch, schemes: jax.Array, responses: jax.Array) -> list[Frame]:
-    """`schemes` is [T, E, signals] and `responses` [O, signals, A]."""
-    steps, scheme = jax.tree.map(lambda leaf: np.reshape(leaf, (-1, *leaf.shape[2:])), (batch, schemes))
-    signals = [str(signal) for signal in range(scheme.shape[-1])]
-    actions = game.names.actions or [str(action) for action in range(game.layout.actions)]
-    unit = "episode" if game.layout.horizon == 1 else "step"
-    sender, receiver = np.cumsum(steps.sender_rewards), np.cumsum(steps.receiver_rewards)
-    return [
-        Frame(
-            f"{unit} {step + 1}    total reward: sender {sender[step]:.4g}, receiver {receiver[step]:.4g}",
-            functools.partial(game.draw, steps.states[step]),
-            [
-                Choice("sender's signal", signals, scheme[step], steps.signals[step]),
-                Choice(
-                    "receiver's action",
-                    actions,
-                    np.asarray(responses)[steps.observations[step], steps.signals[step]],
-                    steps.actions[step],
-                ),
-            ],
+def frames(game: SignalingGame, batch: Batch, schemes: np.ndarray, plays: np.ndarray) -> list[Frame]:
+    """From host arrays: `schemes` is [H, T, E, signals] and `plays` [K, T, E, A]."""
+    layout, seats = game.layout, batch.seats
+    signals = [str(signal) for signal in range(schemes.shape[-1])]
+    actions = game.names.actions or [str(action) for action in range(layout.actions)]
+    tags = [f" {index}" for index in range(layout.receivers)] if layout.receivers > 1 else [""]
+    unit = "episode" if layout.horizon == 1 else "step"
+    shown, sender, receiver = [], 0.0, 0.0
+    for number, (time, episode) in enumerate(np.argwhere(batch.counts)[:_MOST_FRAMES], 1):
+        choices = []
+        for index, tag in enumerate(tags[:_MOST_RECEIVERS]):
+            at = index, time, episode
+            if index < layout.heads:
+                title = f"signal to receiver{tag}" if layout.heads > 1 else "sender's signal"
+                choices.append(Choice(title, signals, schemes[at], int(seats.signals[at])))
+            choices.append(Choice(f"receiver{tag}'s action", actions, plays[at], int(seats.actions[at])))
+        sender += float(batch.sender_rewards[time, episode])
+        receiver += float(seats.rewards[:, time, episode].mean())
+        caption = f"{unit} {number}    total reward: sender {sender:.4g}, receiver {receiver:.4g}"
+        shown.append(
+            Frame(caption, functools.partial(game.draw, np.asarray(batch.states[time, episode])), choices)
         )
-        for step in np.flatnonzero(steps.counts)[:_MOST_FRAMES]
-    ]
+    return shown

@@ -1,7 +1,6 @@
 """Small tables that show what signals are sent for and what they bring about."""
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from jaxmsg.engine.trainer import Picture
@@ -14,17 +13,15 @@ _MOST_SITUATIONS_APART = 16
 
 
 def language_tables(game: SignalingGame, visits: Visits) -> dict[str, Array]:
-    """Averages over the states that play visits. A row that it never meets is NaN."""
+    """Averages over the states that play visits, for the first receiver. A row that it never meets is NaN."""
     mass = visits.times[:, None] * visits.scheme
     tables = {}
     for code, size in _shown_codes(game):
         sent = jax.ops.segment_sum(mass, visits.states[:, code], size)
         tables[f"signal_by_code{code}"] = sent / sent.sum(axis=-1, keepdims=True)
-    observations, signals, actions = visits.responses.shape
-    if observations * signals <= _MOST_SITUATIONS_APART:
-        return tables | {"action_by_signal": visits.responses.reshape(-1, actions)}
-    heard = jax.ops.segment_sum(mass, visits.observations, observations)
-    taken = jnp.sum(heard[..., None] * visits.responses, axis=0)
+    observations, signals, actions = visits.taken.shape
+    apart = observations * signals <= _MOST_SITUATIONS_APART
+    taken = visits.taken.reshape(-1, actions) if apart else visits.taken.sum(axis=0)
     return tables | {"action_by_signal": taken / taken.sum(axis=-1, keepdims=True)}
 
 

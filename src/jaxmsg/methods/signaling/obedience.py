@@ -20,9 +20,11 @@ from jaxmsg.settings import Settings, setting
 # These are in standard units: each agent's rewards over their standard deviation under random play.
 _AUTO_WEIGHT = 20.0
 _NOISE_MARGIN = 0.4
-_LARGEST_AUTO_MARGIN = 0.1
+_LARGEST_AUTO_MARGIN = 0.12
 # Above zero, so that a sender starts out informative: trust is far easier kept than regained.
 _FIRST_MULTIPLIER = 1.0
+# With this many samples of a signal in a batch, half of its measured violation is acted on.
+_SAMPLES_TO_TRUST = 160
 
 
 class Situation(NamedTuple):
@@ -34,7 +36,7 @@ class Situation(NamedTuple):
     scheme: Array  # [R, signals]
     responses: Array  # [O, signals, A]
     receiver_values: Array  # [R, A]
-    explored: Array  # steps in the batch at which the receiver acted at random
+    samples: Array  # the effective number of steps in the batch
 
 
 class Pressure(NamedTuple):
@@ -89,12 +91,21 @@ class Obedience(Settings):
         return jnp.full(shape, _FIRST_MULTIPLIER)
 
     def press(
-        self, multipliers: Array, situation: Situation, scales: tuple[Array, Array], progress: Array | float
+        self,
+        multipliers: Array,
+        situation: Situation,
+        scales: tuple[Array, Array],
+        exploration: float,
+        progress: Array | float,
     ) -> Pressure:
         """One step of the handler. `scales` are the sender's and the receiver's standard units."""
         pooled = self.form == "sampled"
         cells = situation.observations * (not pooled)
-        gains, margins, distinct = (self._pooled if pooled else self._separate)(situation, scales[1])
+        gains, margins, distinct = (
+            self._pooled(situation, scales[1])
+            if pooled
+            else self._separate(situation, scales[1], exploration)
+        )
         threshold = self.threshold / scales[1] * distinct
         weight: Any = _AUTO_WEIGHT if self.weight is None else self.weight * scales[1] / scales[0]
 
@@ -114,7 +125,9 @@ class Obedience(Settings):
             force = weight * (violation > 0)
             if self.handler == "dual":
                 # Per use of the signal, so that rare signals are corrected about as fast as common ones.
-                relative = violation / (usage + 0.1 * usage.mean(axis=-1, keepdims=True) + 1e-6)
+                # But shrunk where a few samples would make it mostly noise.
+                doubt = 0.1 * usage.mean(axis=-1, keepdims=True) + _SAMPLES_TO_TRUST / situation.samples
+                relative = violation / (usage + doubt)
                 multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
                 force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)
             bonus = _unrolled_sum(lambda x: force[:, x][cells] * gains[:, x], gains.shape[1])
@@ -123,7 +136,7 @@ class Obedience(Settings):
             bonus *= situation.sent / jnp.maximum(situation.visits[:, None], 1e-12)
         return Pressure(bonus, multipliers, jnp.maximum(violation, 0).max(axis=1).sum() * scales[1])
 
-    def _separate(self, situation: Situation, scale: Array) -> _Constraints:
+    def _separate(self, situation: Situation, scale: Array, exploration: float) -> _Constraints:
         """One constraint for each observation, signal and deviation."""
         responses = situation.responses
         observations, _, actions = responses.shape
@@ -137,7 +150,7 @@ class Obedience(Settings):
         deviating = signal_values(deviations, situation.observations, situation.receiver_values)
 
         # No margin can separate two equal responses, so it is asked only as far as they differ.
-        between = self._action_margins(situation, scale)
+        between = self._action_margins(situation, scale, exploration)
         shifts = [responses[:, None, :, a] - deviations[..., a, None] for a in range(actions)]
         margins = _unrolled_sum(lambda a: shifts[a] * between[:, a, :, None], actions)
         distinct = _unrolled_sum(lambda a: jnp.abs(shifts[a]), actions) > 0
@@ -150,7 +163,7 @@ class Obedience(Settings):
         margin = 0.0 if self.margin is None else self.margin / scale
         return _Constraints((following - others)[:, None], jnp.full((1, 1, 1), margin), jnp.ones((1, 1, 1)))
 
-    def _action_margins(self, situation: Situation, scale: Array) -> Array:
+    def _action_margins(self, situation: Situation, scale: Array, exploration: float) -> Array:
         """By how much [O, A, A] the first action must beat the second."""
         observations, _, actions = situation.responses.shape
         if self.margin is not None:
@@ -158,7 +171,7 @@ class Obedience(Settings):
                 self.margin / scale * (1 - jnp.eye(actions)), (observations, actions, actions)
             )
         # The receiver values deviations by its few exploring steps, and must see the gain through that noise.
-        noise = jnp.sqrt(observations * actions / situation.explored)
+        noise = jnp.sqrt(observations * actions / (exploration * situation.samples))
         # But an action that is never much better than another, or is its twin, can be asked for little.
         values, visits = situation.receiver_values, situation.visits[:, None, None]
         lead = jnp.maximum(values[:, :, None] - values[:, None], 0)

@@ -1,4 +1,4 @@
-"""Play a batch of episodes of a signaling game."""
+"""Play a batch of episodes of a signaling game with K receivers."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,43 +7,62 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.batching import each
 from jaxmsg.games.signaling import SignalingGame
 from jaxmsg.learning.distributions import pick, thresholds
 
 
-class Players(NamedTuple):
-    """`sender` maps states [E, k] to signal thresholds; `receiver` holds Pr(action) [O, signals, A]."""
+class Listeners(NamedTuple):
+    """`hear(memory, observations, signals)` [K, E] gives the next memory and action thresholds.
 
-    sender: Callable[[Array], Array]
-    receiver: Array
-
-
-class Batch(NamedTuple):
-    """Every array is [T, E, ...]. A game of several steps plays one more, to bootstrap from.
-
-    `counts` is 1 on the steps of an episode, and 0 on that extra step and after an ending.
-    `fidelity` is an importance weight against exploration.
+    `blank` is one episode's first memory [K, m], or None for receivers that have none.
     """
 
-    states: Array
+    hear: Callable[[Any, Array, Array], tuple[Any, Array]]
+    blank: Array | None = None
+
+    @classmethod
+    def from_tables(cls, responses: Array) -> "Listeners":
+        """From Pr(action) [K, O, signals, A]."""
+        receivers, observations, signals, _ = responses.shape
+        tables = thresholds(responses).reshape(receivers, observations * signals, -1)
+        return cls(
+            lambda _, seen, heard: (None, each(lambda table, i: table[i], tables, seen * signals + heard))
+        )
+
+
+class Players(NamedTuple):
+    """`sender` maps states [E, k] to signal thresholds: [K, E, ...] if private, [1, E, ...] if public."""
+
+    sender: Callable[[Array], Array]
+    receivers: Listeners
+
+
+class Seat(NamedTuple):
+    """One receiver's steps [T, E]. `weights` sum to 1, and undo what its exploring did to the states."""
+
     observations: Array
     signals: Array
     actions: Array
+    rewards: Array
+    weights: Array
+
+
+class Batch(NamedTuple):
+    """Arrays are [T, E, ...]. A game of several steps plays one more, to bootstrap from.
+
+    `counts` is 1 on the steps of an episode, and 0 on that extra step and after an ending.
+    """
+
+    states: Array
     sender_rewards: Array
-    receiver_rewards: Array
     ended: Array
     counts: Array
-    fidelity: Array
-
-    @property
-    def weights(self) -> Array:
-        """Each step's share of the states that the agents' own policies visit."""
-        weights = self.counts * self.fidelity
-        return weights / weights.sum()
+    seats: Seat  # [K, T, E]
+    memories: Any  # [T, K, E, m], after each signal
 
     @property
     def shares(self) -> Array:
-        """Each step's share of the batch, for what does not depend on how a state was reached."""
         return self.counts / self.counts.sum()
 
 
@@ -52,38 +71,45 @@ def played_steps(game: SignalingGame) -> int:
     return 1 if horizon == 1 else horizon + 1
 
 
-def act(game: SignalingGame, players: Players) -> Callable[[Array, Array], tuple[Array, Array]]:
-    """A function from states [E, k] and uniform numbers [2, E] to signals and actions."""
-    observations, signals, _ = players.receiver.shape
-    responses = thresholds(players.receiver).reshape(observations * signals, -1)
-
-    def choose(states: Array, uniform: Array) -> tuple[Array, Array]:
-        signal = pick(players.sender(states), uniform[0])
-        heard = jax.vmap(game.observation_index)(states) * signals + signal
-        return signal, pick(responses[heard], uniform[1])
-
-    return choose
+def act(
+    game: SignalingGame, players: Players, states: Array, memory: Any, uniform: Array
+) -> tuple[Any, Array, Array]:
+    """The next memory, and the signals and actions [K, E], from uniform numbers [2, K, E]."""
+    scheme = players.sender(states)
+    signals = jnp.broadcast_to(pick(scheme, uniform[0, : len(scheme)]), uniform.shape[1:])
+    observations = jax.vmap(game.observation_indices, out_axes=1)(states)
+    memory, responses = players.receivers.hear(memory, observations, signals)
+    return memory, signals, pick(responses, uniform[1])
 
 
 def rollout(game: SignalingGame, players: Players, key: Array, episodes: int) -> Batch:
-    steps = played_steps(game)
+    steps, receivers = played_steps(game), game.layout.receivers
     reset_key, chance_key, choice_key = jax.random.split(key, 3)
-    choose = act(game, players)
 
-    def step(states: Array, noise: tuple[Any, Array]) -> tuple[Array, Any]:
-        chance, uniform = noise
-        signals, actions = choose(states, uniform)
-        return jax.vmap(game.move)(chance, states, actions), (states, signals, actions)
+    def step(carry: tuple[Array, Any], noise: tuple[Any, Array]) -> tuple[tuple[Array, Any], Any]:
+        (states, memory), (chance, uniform) = carry, noise
+        memory, signals, actions = act(game, players, states, memory, uniform)
+        moved = jax.vmap(game.joint_move, (0, 0, 1))(chance, states, actions)
+        return (moved, memory), (states, signals, actions, memory)
 
     first = jax.vmap(game.reset)(jax.random.split(reset_key, episodes))
-    noise = game.chance(chance_key, (steps, episodes)), jax.random.uniform(choice_key, (steps, 2, episodes))
-    _, (states, signals, actions) = jax.lax.scan(step, first, noise)
+    blank = jax.tree.map(
+        lambda memory: jnp.repeat(memory[:, None], episodes, axis=1), players.receivers.blank
+    )
+    uniform = jax.random.uniform(choice_key, (steps, 2, receivers, episodes))
+    _, (states, signals, actions, memories) = jax.lax.scan(
+        step, (first, blank), (game.chance(chance_key, (steps, episodes)), uniform)
+    )
 
     # What the next state does not depend on is cheaper outside the scan.
-    observations = jax.vmap(jax.vmap(game.observation_index))(states)
-    sender, receiver = (r.astype(jnp.float32) for r in jax.vmap(jax.vmap(game.rewards))(states, actions))
-    ended = jax.vmap(jax.vmap(game.ends))(states, actions)
+    signals, actions = signals.swapaxes(0, 1), actions.swapaxes(0, 1)
+    observations = jax.vmap(jax.vmap(game.observation_indices, out_axes=1), out_axes=1)(states)
+    outcomes = jax.vmap(jax.vmap(game.joint_outcome, (0, 1), (0, 1, 0)), (0, 1), (0, 1, 0))
+    sender_rewards, rewards, ended = outcomes(states, actions)
     time = jnp.arange(steps)[:, None]
     last = jnp.min(jnp.where(ended, time, steps), axis=0, initial=game.layout.horizon - 1)
     counts = (time <= last).astype(jnp.float32)
-    return Batch(states, observations, signals, actions, sender, receiver, ended, counts, jnp.ones_like(counts))
+    seats = Seat(
+        observations, signals, actions, rewards, jnp.broadcast_to(counts / counts.sum(), rewards.shape)
+    )
+    return Batch(states, sender_rewards, ended, counts, seats, memories)

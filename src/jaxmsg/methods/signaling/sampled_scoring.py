@@ -1,16 +1,18 @@
-"""Scores from sampled episodes, for games too large to enumerate."""
+"""Scores from sampled episodes, for what cannot be enumerated."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.exact.scoring import Visits, deviation_gains, scores
+from jaxmsg.batching import each
+from jaxmsg.exact.scoring import Visits, scores
 from jaxmsg.games.signaling import SignalingGame
-from jaxmsg.methods.signaling.rollout import Players, act, rollout
+from jaxmsg.methods.signaling.rollout import Batch, Players, Seat, act, rollout
 
-# Rewards discounted below this are left out of the receiver's action values.
+# Rewards discounted below this are left out of a receiver's action values.
 _NEGLIGIBLE = 0.02
 
 
@@ -18,66 +20,99 @@ def sampled_visits(
     game: SignalingGame,
     players: Players,
     scheme: Callable[[Array], Array],
+    play: Callable[[Seat], Array],
     discount: float,
     episodes: int,
     key: Array,
-) -> Visits:
-    """The steps of sampled episodes, in [T, E] order."""
+) -> tuple[Visits, Array]:
+    """Each receiver's visits [K, ...], and its gains [K, 2, O, signals, A] in each half of the episodes.
+
+    `scheme` maps states [N, k] to Pr(signal) [H, N, signals], and `play` seats to Pr(action) [K, T, E, A].
+    """
     play_key, branch_key = jax.random.split(key)
     batch = rollout(game, players, play_key, episodes)
-    keys = jax.random.split(branch_key, len(batch.states))
-    values = jax.lax.map(lambda step: _action_values(game, players, discount, *step), (batch.states, keys))
-
     states = batch.states.reshape(-1, batch.states.shape[-1])
-    return Visits(
-        states,
-        batch.observations.ravel(),
-        batch.counts.ravel() / episodes,
-        scheme(states),
-        players.receiver,
-        *jax.vmap(game.action_rewards)(states),
-        values.reshape(len(states), -1),
+    layout, times, schemes = game.layout, batch.counts.ravel() / episodes, scheme(states)
+    actions = batch.seats.actions.reshape(layout.receivers, -1)
+    shape = (2, layout.observations, schemes.shape[-1], layout.actions)
+    half = jnp.arange(len(states)) % episodes % 2
+
+    def one(receiver: Array, seat: Seat, scheme: Array, play: Array) -> tuple[Visits, Array]:
+        play = play.reshape(len(states), -1)
+        values = _action_values(game, players, batch, receiver, discount, branch_key).reshape(play.shape)
+        centred = values - values[:, :1]
+        place = (half, seat.observations.ravel(), seat.signals.ravel())
+        gains, taken = (
+            jnp.zeros(shape).at[place].add(times[:, None] * amounts)
+            for amounts in (centred - jnp.sum(play * centred, axis=-1, keepdims=True), play)
+        )
+        rewards = jax.vmap(game.action_rewards, (0, 1, None))(states, actions, receiver)
+        return Visits(
+            states, times, scheme, play, *rewards, values, gains.sum(axis=0), taken.sum(axis=0)
+        ), gains
+
+    schemes = jnp.broadcast_to(schemes, (layout.receivers, *schemes.shape[1:]))
+    return jax.lax.map(
+        lambda row: one(*row), (jnp.arange(layout.receivers), batch.seats, schemes, play(batch.seats))
     )
 
 
-def sampled_scores(game: SignalingGame, visits: Visits, episodes: int) -> dict[str, Array]:
-    """The exact scores, estimated.
+def sampled_scores(game: SignalingGame, visits: Visits, halves: Array) -> dict[str, Array]:
+    """The exact scores, estimated, as means over the receivers.
 
     A best deviation that is chosen and valued on the same samples looks too good. So
     `receiver_regret` chooses on each half of the episodes and values on the other, which errs low,
     and `receiver_regret_high` does both on all of them, which errs high.
     """
-    even = jnp.arange(len(visits.times)) % episodes % 2 == 0
-    first, second = (deviation_gains(visits._replace(times=visits.times * half)) for half in (even, ~even))
-
-    def held_out(chooser: Array, judge: Array) -> Array:
-        gains = jnp.take_along_axis(judge, chooser.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
-        return jnp.sum(gains, where=chooser.max(axis=-1) > 0)
-
-    found = scores(game, visits)
-    regret = jnp.maximum(held_out(first, second) + held_out(second, first), 0)
-    return found | {"receiver_regret": regret, "receiver_regret_high": found["receiver_regret"]}
+    found = each(lambda visits: scores(game, visits), visits)
+    held_out = jnp.take_along_axis(halves[:, ::-1], halves.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
+    regret = jnp.maximum(jnp.sum(held_out, axis=(1, 2, 3), where=halves.max(axis=-1) > 0), 0)
+    found |= {"receiver_regret": regret, "receiver_regret_high": found["receiver_regret"]}
+    returns = found["receiver_return"]
+    apart = (
+        {f"receiver_{index}_return": value for index, value in enumerate(returns)} if len(returns) > 1 else {}
+    )
+    return {name: values.mean() for name, values in found.items()} | apart
 
 
 def _action_values(
-    game: SignalingGame, players: Players, discount: float, states: Array, key: Array
+    game: SignalingGame, players: Players, batch: Batch, receiver: Array, discount: float, key: Array
 ) -> Array:
-    """The receiver's discounted return [E, A] from each of `states` after each action, played out once."""
-    episodes, actions = len(states), game.layout.actions
-    choose = act(game, players)
-    Carry = tuple[Array, Array, Array, Array, Array]
+    """One receiver's discounted return [T, E, A] had it taken each action at each step, played out once."""
+    actions = game.layout.actions
+    outcome = jax.vmap(game.joint_outcome, (0, 1), (0, 1, 0))
 
-    def play_on(carry: Carry) -> Carry:
-        step, states, taken, weights, total = carry
-        chance_key, choice_key = jax.random.split(jax.random.fold_in(key, step))
-        weights = discount * weights * ~jax.vmap(game.ends)(states, taken)
-        states = jax.vmap(game.move)(game.chance(chance_key, taken.shape), states, taken)
-        _, taken = choose(states, jax.random.uniform(choice_key, (2, len(taken))))
-        return step + 1, states, taken, weights, total + weights * jax.vmap(game.rewards)(states, taken)[1]
+    def play_on(carry: Any) -> Any:
+        step, key, states, memory, taken, weights, total = carry
+        key, chance_key, choice_key = jax.random.split(key, 3)
+        weights = discount * weights * ~outcome(states, taken)[2]
+        # The branches of one step share their luck, which cancels in the differences between them.
+        episodes = len(states) // actions
+        chance = jax.tree.map(lambda x: jnp.repeat(x, actions, axis=0), game.chance(chance_key, (episodes,)))
+        uniform = jnp.repeat(jax.random.uniform(choice_key, (2, len(taken), episodes)), actions, axis=2)
+        states = jax.vmap(game.joint_move, (0, 0, 1))(chance, states, taken)
+        memory, _, taken = act(game, players, states, memory, uniform)
+        return (
+            step + 1,
+            key,
+            states,
+            memory,
+            taken,
+            weights,
+            total + weights * outcome(states, taken)[1][receiver],
+        )
 
-    states, taken = jnp.repeat(states, actions, axis=0), jnp.tile(jnp.arange(actions), episodes)
-    total = jax.vmap(game.rewards)(states, taken)[1].astype(jnp.float32)
-    if game.layout.horizon > 1:
-        start = (jnp.asarray(1), states, taken, jnp.ones(len(taken)), total)
-        total = jax.lax.while_loop(lambda carry: discount ** carry[0] > _NEGLIGIBLE, play_on, start)[-1]
-    return total.reshape(episodes, actions)
+    def branch(step: Any) -> Array:
+        key, states, others, memory = step
+        episodes = len(states)
+        states = jnp.repeat(states, actions, axis=0)
+        taken, memory = jax.tree.map(lambda x: jnp.repeat(x, actions, axis=1), (others, memory))
+        taken = taken.at[receiver].set(jnp.tile(jnp.arange(actions), episodes))
+        total = outcome(states, taken)[1][receiver]
+        if game.layout.horizon > 1:
+            start = (jnp.asarray(1), key, states, memory, taken, jnp.ones(len(states)), total)
+            total = jax.lax.while_loop(lambda carry: discount ** carry[0] > _NEGLIGIBLE, play_on, start)[-1]
+        return total.reshape(episodes, actions)
+
+    keys = jax.random.split(key, len(batch.states))
+    return jax.lax.map(branch, (keys, batch.states, batch.seats.actions.swapaxes(0, 1), batch.memories))

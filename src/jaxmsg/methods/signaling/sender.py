@@ -4,11 +4,14 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxmsg.batching import each
 from jaxmsg.games.signaling import SignalingGame
 from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.channels import dru_word, dru_word_log_probabilities
+from jaxmsg.learning.critics import split_heads
 from jaxmsg.learning.distributions import log_softmax
 from jaxmsg.learning.models import Model, Weights
 from jaxmsg.settings import redefault, setting
@@ -16,6 +19,7 @@ from jaxmsg.settings import redefault, setting
 
 class Sender(Agent):
     # Against moving multipliers, momentum makes the scheme circle, and a frozen scheme cannot answer them.
+    learning_rate: float = redefault(Agent, "learning_rate", 5e-3)
     beta1: float = redefault(Agent, "beta1", 0.0)
     anneal: float = redefault(Agent, "anneal", 0.8)
     objective: Literal["signaling", "policy-gradient", "direct", "dial", "honest", "silent"] = setting(
@@ -34,40 +38,55 @@ class Sender(Agent):
         return self.objective not in ("honest", "silent")
 
     def signal_count(self, game: SignalingGame) -> int:
-        """How many of the game's signals this sender uses."""
-        if self.objective == "dial":
-            return 2 ** _bits(game)
-        return game.layout.actions if self.objective == "direct" else game.layout.signals
+        """How many signals this sender uses. A public recommendation names every receiver's action."""
+        layout = game.layout
+        if self.objective == "direct":
+            return layout.actions ** (layout.receivers // layout.heads)
+        return 2 ** _bits(game) if self.objective == "dial" else layout.signals
+
+    def obeyed(self, game: SignalingGame) -> Array:
+        """The responses [K, O, signals, A] of receivers that do as `direct` recommends."""
+        layout, signals = game.layout, np.arange(self.signal_count(game))
+        digits = np.arange(layout.receivers)[:, None, None] * layout.public
+        recommended = jax.nn.one_hot(signals // layout.actions**digits % layout.actions, layout.actions)
+        return jnp.broadcast_to(recommended, (layout.receivers, layout.observations, *recommended.shape[2:]))
 
     def signaller(self, game: SignalingGame, progress: Array | float = 0.0) -> Model:
         outputs = _bits(game) if self.objective == "dial" else self.signal_count(game)
-        return self.policy(state_inputs(game), outputs, progress)
+        return self.policy(view_inputs(game), game.layout.heads * outputs, progress)
 
-    def log_scheme(self, outputs: Array) -> Array:
-        """Log Pr(signal) in training, from the network's outputs."""
-        if self.objective == "dial":
-            return dru_word_log_probabilities(outputs, self.noise)
-        return log_softmax(outputs)
+    def log_scheme(self, game: SignalingGame, outputs: Array) -> Array:
+        """Log Pr(signal) [H, N, signals] in training, from the network's outputs."""
+        heads = split_heads(outputs, game.layout.heads)
+        return each(
+            lambda x: (
+                dru_word_log_probabilities(x, self.noise) if self.objective == "dial" else log_softmax(x)
+            ),
+            heads,
+        )
 
     def scheme(self, game: SignalingGame, weights: Weights | None, states: Array, *, training: bool) -> Array:
-        """Pr(signal) [N, signals] in states [N, k]."""
+        """Pr(signal) [H, N, signals] in states [N, k]."""
+        heads, signals = game.layout.heads, self.signal_count(game)
         if weights is None:
-            best = jax.vmap(game.action_rewards)(states)[1].argmax(axis=-1)
-            return jax.nn.one_hot(best * (self.objective == "honest"), self.signal_count(game))
-        outputs = self.signaller(game)(weights, states)
+            rewards = jax.vmap(jax.vmap(game.action_rewards, (0, None, None)), (None, None, 0))
+            best = rewards(states, None, jnp.arange(heads))[1].argmax(axis=-1)
+            return jax.nn.one_hot(best * (self.objective == "honest"), signals)
+        outputs = self.signaller(game)(weights, jax.vmap(game.sender_view)(states))
         if self.objective != "dial":
-            return jax.nn.softmax(outputs)
-        if not training:
-            return jax.nn.one_hot(dru_word(outputs), self.signal_count(game))
-        return jnp.exp(self.log_scheme(outputs))
+            return each(jax.nn.softmax, split_heads(outputs, heads))
+        if training:
+            return jnp.exp(self.log_scheme(game, outputs))
+        return jax.nn.one_hot(dru_word(split_heads(outputs, heads)), signals)
 
 
-def state_inputs(game: SignalingGame) -> Inputs:
-    sizes = game.layout.state_sizes
-    if sizes is not None:
-        return Inputs(jax.ShapeDtypeStruct((len(sizes),), jnp.int32), sizes, game.layout.grid)
-    state = jax.eval_shape(lambda: game.reset(jax.random.key(0)))
-    return Inputs(jax.ShapeDtypeStruct(state.shape, state.dtype), None, None)
+def view_inputs(game: SignalingGame) -> Inputs:
+    layout = game.layout
+    if (sizes := layout.sender_sizes) is None:
+        state = jax.eval_shape(lambda: game.reset(jax.random.key(0)))
+        return Inputs(jax.ShapeDtypeStruct(state.shape, state.dtype), None)
+    example = jax.ShapeDtypeStruct((len(sizes),), jnp.int32)
+    return Inputs(example, sizes, layout.grid, layout.cell_codes(sizes), layout.links)
 
 
 def _bits(game: SignalingGame) -> int:

@@ -1,20 +1,25 @@
-"""One learning step of the sender: its critics, its multipliers and its scheme."""
+"""One learning step of the sender: its critics, its multipliers and its scheme.
 
+There are K receivers and H heads that draw a signal: one for each receiver, or one for all.
+"""
+
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.batching import each, row
 from jaxmsg.games.signaling import SignalingGame
-from jaxmsg.learning.critics import fit_critic
+from jaxmsg.learning.critics import fit_critic, split_heads
 from jaxmsg.learning.models import Model, Weights
 from jaxmsg.learning.returns import Units, td_targets
 from jaxmsg.learning.rows import Rows
 from jaxmsg.methods.signaling import estimators
 from jaxmsg.methods.signaling.obedience import Obedience, Pressure, Situation, signal_values
-from jaxmsg.methods.signaling.rollout import Batch
-from jaxmsg.methods.signaling.sender import Sender, state_inputs
+from jaxmsg.methods.signaling.rollout import Batch, Seat
+from jaxmsg.methods.signaling.sender import Sender, view_inputs
 
 
 class SenderState(NamedTuple):
@@ -27,15 +32,15 @@ class SenderState(NamedTuple):
 
 
 class Audience(NamedTuple):
-    """What the sender may know of the receiver. XLA drops whatever its objective does not read."""
+    """What the sender may know of the receivers. XLA drops whatever its objective does not read."""
 
-    responses: Array  # [O, signals, A]
+    responses: Array  # [K, O, signals, A]
     slopes: Array | None  # for the gumbel estimator
-    estimates: Array  # the receiver's critic and its targets, for dial
+    estimates: Array  # the receivers' critics and their targets, for dial
     targets: Array
+    units: Units
     discount: float
     exploration: float
-    units: Units
 
 
 class _View(NamedTuple):
@@ -43,20 +48,29 @@ class _View(NamedTuple):
 
     rows: Rows
     batch: Batch
-    observations: Array  # [R]
-    visits: Array  # [R]
-    scheme: Array  # [R, signals]
-    responses: Array  # [O, signals, A]
-    obeyed: bool
+    inputs: Array  # [R, k]
+    observations: Array  # [K, R]
+    visits: Array  # [K, R]
+    scheme: Array  # [H, R, signals]
+    responses: Array  # [K, O, signals, A]
+    signals_are_actions: bool
 
     def by_signal(self, action_values: Array) -> Array:
-        return (
-            action_values if self.obeyed else signal_values(self.responses, self.observations, action_values)
-        )
+        """[K, R, A] -> [K, R, signals]."""
+        if self.signals_are_actions:
+            return action_values
+        return each(signal_values, self.responses, self.observations, action_values)
+
+    def by_head(self, values: Array) -> Array:
+        """[K, ...] -> [H, ...]: a public signal answers for every receiver."""
+        return values.sum(axis=0, keepdims=True) if len(self.scheme) == 1 else values
 
     def expected(self, signal_values: Array) -> Array:
-        """Each sample's value [T, E] before its signal is drawn."""
-        return jnp.sum(self.scheme * signal_values, axis=-1)[self.rows.of_sample]
+        """[..., R, signals] -> each sample's value [..., T, E] before its signal is drawn."""
+        return each(lambda values: values[self.rows.of_sample], jnp.sum(self.scheme * signal_values, axis=-1))
+
+    def for_each_receiver(self, by_head: Array) -> Array:
+        return jnp.broadcast_to(by_head, (len(self.visits), *by_head.shape[1:]))
 
 
 class SenderLearner(NamedTuple):
@@ -74,9 +88,10 @@ class SenderLearner(NamedTuple):
             state = state._replace(own_critic=self._own_critic.init(own_key))
         if self.obedience.form != "none":
             layout = self.game.layout
+            multipliers = self.obedience.init(layout.observations, self._signals, layout.actions)
             state = state._replace(
                 receiver_critic=self._receiver_critic.init(receiver_key),
-                multipliers=self.obedience.init(layout.observations, self._signals, layout.actions),
+                multipliers=jnp.stack([multipliers] * layout.receivers),
             )
         return state
 
@@ -84,87 +99,122 @@ class SenderLearner(NamedTuple):
         self, state: SenderState, rows: Rows, batch: Batch, audience: Audience, units: Units, key: Array
     ) -> tuple[SenderState, dict[str, Array]]:
         assert state.policy is not None
-        sender, metrics = self.sender, {}
-        obeyed = sender.objective == "direct"
-        policy = sender.signaller(self.game, self.progress).forward(
-            state.policy, rows.inputs, sender.log_scheme
-        )
+        game, sender, metrics = self.game, self.sender, {}
+        inputs = jax.vmap(game.sender_view)(rows.inputs)
+        head = functools.partial(sender.log_scheme, game)
+        policy = sender.signaller(game, self.progress).forward(state.policy, inputs, head)
+        direct = sender.objective == "direct"
         view = _View(
             rows,
             batch,
-            jax.vmap(self.game.observation_index)(rows.inputs),
-            rows.total(batch.weights),
+            inputs,
+            jax.vmap(game.observation_indices, out_axes=1)(rows.inputs),
+            each(rows.total, batch.seats.weights),
             jnp.exp(policy.outputs),
-            jnp.broadcast_to(jnp.eye(self._signals), audience.responses.shape)
-            if obeyed
-            else audience.responses,
-            obeyed,
+            sender.obeyed(game) if direct else audience.responses,
+            direct and self._signals == game.layout.actions,
         )
 
         bonus = jnp.zeros_like(view.scheme)
         receiver_critic, multipliers, own_critic = state.receiver_critic, state.multipliers, state.own_critic
         if receiver_critic is not None and multipliers is not None:
             receiver_critic, pressure = self._obey(receiver_critic, multipliers, view, audience, units)
-            bonus, multipliers, metrics["violation"] = pressure
+            bonus, multipliers = view.by_head(pressure.bonus), pressure.multipliers
+            metrics["violation"] = pressure.violation.mean()
 
-        sampled: Any = None
+        sampled = None
         if own_critic is None:
-            payoffs = estimators.receiver_fit(
-                rows, batch, view.observations, audience.estimates, audience.targets
+            fit = functools.partial(estimators.receiver_fit, rows)
+            payoffs = view.by_head(
+                each(fit, batch.seats, view.observations, audience.estimates, audience.targets)
             )
         else:
             own_critic, metrics["sender_critic_loss"], payoffs, advantages = self._value(
                 own_critic, view, bonus, units
             )
-            if audience.slopes is not None or sender.objective == "policy-gradient":
-                sampled = estimators.score_function(rows, batch, advantages, self._signals)
-            if audience.slopes is not None:
-                sampled += sender.pathwise_weight * estimators.pathwise(
-                    policy.outputs, rows, batch, advantages, audience.slopes, key, sender.temperature
-                )
+            if audience.slopes is not None or self._plain:
+                sampled = self._sampled(policy.outputs, view, advantages, audience.slopes, key)
 
-        terms = (policy.outputs, view.visits, payoffs + bonus, self.progress)
-        direction = (
-            sender.direction(*terms) if sampled is None else sender.direction(*terms, payoffs) + sampled
-        )
-        return SenderState(policy.ascend(direction), own_critic, receiver_critic, multipliers), metrics
+        def direction(log_scheme: Array, payoffs: Array, bonus: Array, sampled: Any) -> Array:
+            terms = (log_scheme, view.visits.mean(axis=0), payoffs + bonus, self.progress)
+            return (
+                sender.direction(*terms) if sampled is None else sender.direction(*terms, payoffs) + sampled
+            )
+
+        ascended = policy.ascend(each(direction, policy.outputs, payoffs, bonus, sampled))
+        return SenderState(ascended, own_critic, receiver_critic, multipliers), metrics
 
     def _obey(
         self, weights: Weights, multipliers: Array, view: _View, audience: Audience, units: Units
     ) -> tuple[Weights, Pressure]:
-        """Learn W of the receiver, and weigh the constraints that it gives."""
+        """Learn each receiver's W, and weigh the constraints that it gives."""
         rows, batch = view.rows, view.batch
-        critic = self._receiver_critic.forward(weights, rows.inputs)
-        situation = Situation(
+        critic = self._receiver_critic.forward(
+            weights, view.inputs, lambda x: split_heads(x, len(multipliers))
+        )
+        situations = Situation(
             view.observations,
             view.visits,
-            rows.total_by(batch.signals, self._signals, batch.weights),
-            view.scheme,
+            each(lambda seat: rows.total_by(seat.signals, self._signals, seat.weights), batch.seats),
+            view.for_each_receiver(view.scheme),
             view.responses,
             critic.outputs,
-            audience.exploration / jnp.sum(batch.weights**2),
+            1 / jnp.sum(batch.seats.weights**2, axis=(1, 2)),
         )
-        pressure = self.obedience.press(
-            multipliers, situation, (units.scale, audience.units.scale), self.progress
-        )
-        onward = view.expected(view.by_signal(critic.lagging))
-        targets = td_targets(batch.receiver_rewards, batch.ended, onward, audience.discount, audience.units)
-        return fit_critic(critic, rows, batch.actions, targets, batch.shares)[0], pressure
+
+        def press(multipliers: Array, situation: Situation, theirs: Units) -> Pressure:
+            scales = (units.scale, theirs.scale)
+            return self.obedience.press(multipliers, situation, scales, audience.exploration, self.progress)
+
+        def targets(seat: Seat, onward: Array, theirs: Units) -> Array:
+            return td_targets(seat.rewards, batch.ended, onward, audience.discount, theirs)
+
+        wanted = each(targets, batch.seats, view.expected(view.by_signal(critic.lagging)), audience.units)
+        fitted, _ = fit_critic(critic, rows, batch.seats.actions, wanted, batch.shares)
+        return fitted, each(press, multipliers, situations, audience.units)
 
     def _value(
         self, weights: Weights, view: _View, bonus: Array, units: Units
     ) -> tuple[Weights, Array, Array, Array]:
-        """Learn the sender's own critic. Also its loss, each signal's payoff, and the samples' advantages."""
+        """Learn the sender's own critic. Also its loss, each signal's payoff, and the samples' advantages.
+
+        The critic is a sum with a term for each receiver's action, so its cost is linear in them.
+        """
         rows, batch = view.rows, view.batch
-        critic = self._own_critic.forward(weights, rows.inputs)
-        plain = self.sender.objective == "policy-gradient"
-        choices = batch.signals if plain else batch.actions
-        values, lagging = critic.outputs, critic.lagging
-        payoffs, lagging = (values, lagging) if plain else (view.by_signal(values), view.by_signal(lagging))
-        onward = view.expected(lagging + bonus if self.obedience.lookahead else lagging)
+        choices = batch.seats.signals[: len(view.scheme)] if self._plain else batch.seats.actions
+        critic = self._own_critic.forward(weights, view.inputs, lambda x: split_heads(x, len(choices)))
+        payoffs, lagging = (
+            values if self._plain else view.by_head(view.by_signal(values))
+            for values in (critic.outputs, critic.lagging)
+        )
+        onward = view.expected(lagging + bonus if self.obedience.lookahead else lagging).sum(axis=0)
         targets = td_targets(batch.sender_rewards, batch.ended, onward, self.sender.discount, units)
-        fitted, loss = fit_critic(critic, rows, choices, targets, batch.shares)
-        return fitted, loss, payoffs, rows.chosen(values, choices) - view.expected(payoffs)
+        fitted, loss = fit_critic(critic, rows, choices, targets[None], batch.shares)
+        advantages = each(rows.chosen, critic.outputs, choices).sum(axis=0) - view.expected(payoffs).sum(
+            axis=0
+        )
+        return fitted, loss, payoffs, advantages
+
+    def _sampled(
+        self, log_scheme: Array, view: _View, advantages: Array, slopes: Array | None, key: Array
+    ) -> Array:
+        """The direction [H, R, signals] of `pg`, or with `slopes`, of the gumbel estimator."""
+        rows, seats, sender = view.rows, view.batch.seats, self.sender
+        drawn = row(seats, slice(len(log_scheme)))
+        direction = each(lambda seat: estimators.score_function(rows, seat, advantages, self._signals), drawn)
+        if slopes is None:
+            return direction
+
+        def pathwise(log_scheme: Array, seat: Seat, slopes: Array, key: Array) -> Array:
+            return estimators.pathwise(log_scheme, rows, seat, advantages, slopes, key, sender.temperature)
+
+        keys = view.for_each_receiver(jax.random.split(key, len(log_scheme)))
+        through = each(pathwise, view.for_each_receiver(log_scheme), seats, slopes, keys)
+        return direction + sender.pathwise_weight * view.by_head(through)
+
+    @property
+    def _plain(self) -> bool:
+        return self.sender.objective == "policy-gradient"
 
     @property
     def _signals(self) -> int:
@@ -172,9 +222,11 @@ class SenderLearner(NamedTuple):
 
     @property
     def _own_critic(self) -> Model:
-        choices = self._signals if self.sender.objective == "policy-gradient" else self.game.layout.actions
-        return self.sender.critic(state_inputs(self.game), choices, self.progress)
+        layout = self.game.layout
+        outputs = layout.heads * self._signals if self._plain else layout.receivers * layout.actions
+        return self.sender.critic(view_inputs(self.game), outputs, self.progress)
 
     @property
     def _receiver_critic(self) -> Model:
-        return self.sender.critic(state_inputs(self.game), self.game.layout.actions, self.progress)
+        layout = self.game.layout
+        return self.sender.critic(view_inputs(self.game), layout.receivers * layout.actions, self.progress)

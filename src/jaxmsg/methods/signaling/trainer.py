@@ -1,45 +1,51 @@
 """The trainer of every signaling method."""
 
-import functools
 from typing import ClassVar, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.batching import each, row
 from jaxmsg.engine.trainer import Frame, Metrics, Picture, Trainer, Yardstick
 from jaxmsg.errors import InputError
 from jaxmsg.exact.scoring import Visits, exact_visits, scores
 from jaxmsg.exact.tables import enumerable, tabulate
 from jaxmsg.games.signaling import FiniteGame, Layout, SignalingGame
 from jaxmsg.learning.distributions import thresholds
+from jaxmsg.learning.models import Weights
 from jaxmsg.learning.returns import Units
 from jaxmsg.learning.rows import Rows
 from jaxmsg.methods.signaling.frames import episodes_to_show, frames
 from jaxmsg.methods.signaling.language import language_pictures, language_tables
+from jaxmsg.methods.signaling.limits import MOST_BATCH_STEPS, conflicts
 from jaxmsg.methods.signaling.obedience import Obedience
 from jaxmsg.methods.signaling.receiver import Receiver, ReceiverState
-from jaxmsg.methods.signaling.rollout import Batch, Players, played_steps, rollout
+from jaxmsg.methods.signaling.rollout import Batch, Listeners, Players, Seat, played_steps, rollout
 from jaxmsg.methods.signaling.sampled_scoring import sampled_scores, sampled_visits
 from jaxmsg.methods.signaling.sender import Sender
 from jaxmsg.methods.signaling.sender_update import Audience, SenderLearner, SenderState
 from jaxmsg.settings import setting
 
-MOST_SITUATIONS = 2**20
-MOST_BATCH_STEPS = 2**24
 _STEPS_TO_MEASURE_UNITS = 8192
+# The optimum is for a myopic receiver; the published discount is still near enough to compare with.
+_MOST_MYOPIC_DISCOUNT = 0.1
 
 
 class SignalingState(NamedTuple):
+    """The receivers' parts are stacked along a first axis."""
+
     key: Array
     step: Array
     sender: SenderState
-    receiver: ReceiverState
+    receivers: ReceiverState
     sender_units: Units
     receiver_units: Units
 
 
 class SignalingTrainer(Trainer):
+    """With `frozen_sender`, the parameters of a trained scheme, only the receivers learn."""
+
     reported: ClassVar = ("sender_return", "receiver_return", "receiver_regret")
 
     game: SignalingGame
@@ -60,115 +66,94 @@ class SignalingTrainer(Trainer):
         "auto", "auto: exact if the game can be enumerated"
     )
     scoring_episodes: int = setting(512, "episodes behind each sampled score", ge=2)
+    frozen_sender: Array | None = None
 
     def check(self) -> None:
-        layout, sender = self.game.layout, self.sender
-        if sender.objective in ("direct", "honest") and layout.signals < layout.actions:
-            raise InputError(
-                f"the {sender.objective} sender needs a signal for each of the {layout.actions} actions, "
-                f"and the game has {layout.signals}"
-            )
-        if self.obedience.form != "none" and not sender.learns:
-            raise InputError(f"the {sender.objective} sender does not learn, so obedience.form must be none")
-        if sender.estimator == "gumbel" and sender.objective != "signaling":
-            raise InputError("sender.estimator=gumbel applies only to the signaling gradient (sg and sgoc)")
-        if "conv" in (sender.network, self.receiver.network) and not (layout.grid and layout.state_sizes):
-            raise InputError("network=conv needs a game on a grid")
-        if (situations := layout.observations * self._layout.signals) > MOST_SITUATIONS:
-            raise InputError(
-                f"the receiver has {situations:,} pairs of observation and signal, over the limit of "
-                f"{MOST_SITUATIONS:,}; use fewer signals or let it see less"
-            )
+        for conflict in conflicts(self.game, self.sender, self.receiver, self.obedience):
+            raise InputError(conflict)
         for name in ("episodes", "scoring_episodes"):
-            if (steps := getattr(self, name) * layout.horizon) > MOST_BATCH_STEPS:
+            if (steps := getattr(self, name) * self.game.layout.horizon) > MOST_BATCH_STEPS:
                 raise InputError(
                     f"{name} x horizon is {steps:,} steps, over the limit of {MOST_BATCH_STEPS:,}"
                 )
-        for name, needs_list in (("scoring", "exact"), ("networks", "tabulated")):
-            if getattr(self, name) == needs_list and not enumerable(self.game):
-                raise InputError(f"{name}={needs_list}: the game has too many states to enumerate")
+        for name, value in (("scoring", "exact"), ("networks", "tabulated")):
+            if getattr(self, name) == value and not self._enumerable:
+                raise InputError(f"{name}={value} fails with too many states, several receivers or a memory")
 
     @property
     def steps_per_update(self) -> int:
-        batches = 2 if self.batches == "separate" and self.sender.learns else 1
+        batches = 2 if self.batches == "separate" and self._sender_learns else 1
         return batches * self.episodes * self.game.layout.horizon
 
     def init(self, key: Array) -> SignalingState:
         key, sender_key, receiver_key, units_key = jax.random.split(key, 4)
-        sender = SenderLearner(self.game, self.sender, self.obedience, 0.0).init(sender_key)
-        receiver = self.receiver.init(receiver_key, self._layout)
-        return SignalingState(key, jnp.zeros((), jnp.int32), sender, receiver, *self._units(units_key))
+        if self.frozen_sender is None:
+            sender = SenderLearner(self.game, self.sender, self.obedience, 0.0).init(sender_key)
+        else:
+            sender = SenderState(Weights(self.frozen_sender, (), None))
+        keys = jax.random.split(receiver_key, self._layout.receivers)
+        receivers = each(lambda key: self.receiver.init(key, self._layout), keys)
+        return SignalingState(key, jnp.zeros((), jnp.int32), sender, receivers, *self._units(units_key))
 
     def update(self, state: SignalingState) -> tuple[SignalingState, Metrics]:
         key, play_key, replay_key, sender_key = jax.random.split(state.key, 4)
         progress = state.step / self.updates
-        situations = self._layout.observations * self._layout.signals
-
-        def learn_to_receive(
-            receiver: ReceiverState, play_key: Array
-        ) -> tuple[Batch, ReceiverState, Array, Array]:
-            responses = self.receiver.responses(receiver, self._layout)
-            players = self._players(state, self.receiver.exploring(responses), training=True)
-            batch = self.receiver.corrected(rollout(self.game, players, play_key, self.episodes), responses)
-            return batch, *self.receiver.update(
-                receiver, self._layout, batch, state.receiver_units, progress, self._tabulates(situations)
-            )
-
-        batch, receiver, targets, receiver_loss = learn_to_receive(state.receiver, play_key)
+        batch, receivers, targets, losses = self._teach_receivers(state, play_key, progress)
         sender, metrics = state.sender, Metrics()
-        if self.sender.learns:
-            listener = state.receiver
+        if self._sender_learns:
             if self.batches == "separate":
-                listener = receiver
-                batch, _, targets, _ = learn_to_receive(listener, replay_key)
-            sender, metrics = SenderLearner(self.game, self.sender, self.obedience, progress).update(
-                sender,
-                self._rows(batch),
-                batch,
-                self._audience(listener, targets, state.receiver_units),
-                state.sender_units,
-                sender_key,
+                state = state._replace(receivers=receivers)
+                batch, _, targets, _ = self._teach_receivers(state, replay_key, progress)
+            learner = SenderLearner(self.game, self.sender, self.obedience, progress)
+            audience = self._audience(state, batch.seats, targets)
+            sender, metrics = learner.update(
+                sender, self._rows(batch), batch, audience, state.sender_units, sender_key
             )
-        state = state._replace(key=key, step=state.step + 1, sender=sender, receiver=receiver)
-        return state, {"receiver_critic_loss": receiver_loss, **metrics}
+        state = state._replace(key=key, step=state.step + 1, sender=sender, receivers=receivers)
+        return state, {"receiver_critic_loss": losses.mean(), **metrics}
 
     def evaluate(self, state: SignalingState) -> Metrics:
         if self._scored_exactly:
-            return scores(self.game, self._visits(state))
-        return sampled_scores(self.game, self._visits(state), self.scoring_episodes)
+            return scores(self.game, self._exact_visits(state))
+        return sampled_scores(self.game, *self._sampled_visits(state))
 
     def policies(self, state: SignalingState) -> dict[str, Array]:
-        visits = self._visits(state)
-        tables = {"responses": visits.responses, **language_tables(self.game, visits)}
-        if enumerable(self.game):
+        visits = self._exact_visits(state) if self._scored_exactly else row(self._sampled_visits(state)[0], 0)
+        tables = language_tables(self.game, visits)
+        if self._enumerable:
+            assert enumerable(self.game)
             states = self.game.states()
-            observations = jax.vmap(self.game.observation_index)(states)
-            tables |= {"states": states, "observations": observations, "scheme": self.scheme(state, states)}
+            tables["states"], tables["observations"] = (
+                states,
+                jax.vmap(self.game.observation_indices)(states)[:, 0],
+            )
+            tables["scheme"], tables["responses"] = self.scheme(state, states)[0], self.responses(state)[0]
         return tables
 
     def yardstick(self) -> Yardstick | None:
         from jaxmsg.methods.signaling.yardstick import yardstick  # SciPy is slow to import
 
-        return yardstick(self.game)
+        myopic = self.receiver.discount <= _MOST_MYOPIC_DISCOUNT and not self.receiver.memory
+        return yardstick(self.game) if myopic or self.game.layout.horizon == 1 else None
 
     def pictures(self) -> list[Picture]:
         return language_pictures(self.game, self._layout.signals)
 
     def episode(self, state: SignalingState, key: Array) -> list[Frame]:
         def play(state: SignalingState) -> tuple[Batch, Array, Array]:
-            players = self._players(state, self.responses(state), training=False)
-            batch = rollout(self.game, players, key, episodes_to_show(self.game))
-            return batch, jax.vmap(lambda states: self.scheme(state, states))(batch.states), players.receiver
+            batch = rollout(self.game, self._players(state, training=False), key, episodes_to_show(self.game))
+            schemes = jax.vmap(lambda states: self.scheme(state, states), out_axes=1)(batch.states)
+            return batch, schemes, self._play(state, batch.seats)
 
-        return frames(self.game, *jax.jit(play)(state))
-
-    def responses(self, state: SignalingState) -> Array:
-        """The trained receiver's Pr(action) [observations, signals, actions]."""
-        return self.receiver.responses(state.receiver, self._layout)
+        return frames(self.game, *jax.device_get(jax.jit(play)(state)))
 
     def scheme(self, state: SignalingState, states: Array) -> Array:
-        """The trained sender's Pr(signal) [N, signals] in `states` [N, k]."""
+        """The sender's Pr(signal) [H, N, signals] in `states` [N, k]: H is 1, or one for each receiver."""
         return self.sender.scheme(self.game, state.sender.policy, states, training=False)
+
+    def responses(self, state: SignalingState) -> Array:
+        """The receivers' Pr(action) [K, observations, signals, actions]; with a memory, at the first step."""
+        return each(lambda receiver: self.receiver.responses(receiver, self._layout), state.receivers)
 
     @property
     def _layout(self) -> Layout:
@@ -176,19 +161,16 @@ class SignalingTrainer(Trainer):
         return self.game.layout._replace(signals=self.sender.signal_count(self.game))
 
     @property
-    def _scored_exactly(self) -> bool:
-        return self.scoring != "sampled" and enumerable(self.game)
+    def _sender_learns(self) -> bool:
+        return self.sender.learns and self.frozen_sender is None
 
-    def _visits(self, state: SignalingState) -> Visits:
-        responses, discount = self.responses(state), self.receiver.discount
-        if self._scored_exactly:
-            assert enumerable(self.game)
-            tables = tabulate(self.game)
-            return exact_visits(tables, self.scheme(state, tables.states), responses, discount)
-        key = jax.random.fold_in(state.key, 4)  # `update` takes this key's children 0 to 3
-        players = self._players(state, responses, training=False)
-        scheme = functools.partial(self.scheme, state)
-        return sampled_visits(self.game, players, scheme, discount, self.scoring_episodes, key)
+    @property
+    def _enumerable(self) -> bool:
+        return enumerable(self.game) and not self.receiver.memory
+
+    @property
+    def _scored_exactly(self) -> bool:
+        return self.scoring != "sampled" and self._enumerable
 
     def _tabulates(self, inputs: int) -> bool:
         if self.networks == "auto":
@@ -197,43 +179,91 @@ class SignalingTrainer(Trainer):
 
     @property
     def _tabulated_game(self) -> FiniteGame | None:
-        game = self.game
-        return game if isinstance(game, FiniteGame) and self._tabulates(game.state_count) else None
+        return self.game if enumerable(self.game) and self._tabulates(self.game.state_count) else None
 
     def _rows(self, batch: Batch) -> Rows:
         if (game := self._tabulated_game) is None:
             return Rows.per_sample(batch.states)
         return Rows(game.states(), jax.vmap(jax.vmap(game.index))(batch.states))
 
-    def _players(self, state: SignalingState, responses: Array, *, training: bool) -> Players:
+    def _players(self, state: SignalingState, *, training: bool) -> Players:
         def signal_thresholds(states: Array) -> Array:
-            return thresholds(self.sender.scheme(self.game, state.sender.policy, states, training=training))
+            learning = training and self._sender_learns
+            return thresholds(self.sender.scheme(self.game, state.sender.policy, states, training=learning))
 
+        listeners = self.receiver.listeners(state.receivers, self._layout, training=training)
         if (game := self._tabulated_game) is None:
-            return Players(signal_thresholds, responses)
-        table = signal_thresholds(game.states())
-        return Players(lambda states: table[jax.vmap(game.index)(states)], responses)
+            return Players(signal_thresholds, listeners)
+        (table,) = signal_thresholds(game.states())
+        return Players(lambda states: table[jax.vmap(game.index)(states)][None], listeners)
 
-    def _audience(self, receiver: ReceiverState, targets: Array, units: Units) -> Audience:
-        gumbel, discount = self.sender.estimator == "gumbel", self.sender.receiver_discount
+    def _play(self, state: SignalingState, seats: Seat) -> Array:
+        return each(
+            lambda receiver, seat: self.receiver.play(receiver, self._layout, seat), state.receivers, seats
+        )
+
+    def _teach_receivers(
+        self, state: SignalingState, key: Array, progress: Array
+    ) -> tuple[Batch, ReceiverState, Array, Array]:
+        """A fresh batch, the receivers after learning from it, and their critics' targets and losses."""
+        layout, batch = (
+            self._layout,
+            rollout(self.game, self._players(state, training=True), key, self.episodes),
+        )
+        tabulate = self._tabulates(layout.observations * layout.signals)
+
+        def teach(
+            receiver: ReceiverState, seat: Seat, units: Units
+        ) -> tuple[Seat, ReceiverState, Array, Array]:
+            seat = self.receiver.corrected(receiver, layout, seat)
+            return seat, *self.receiver.update(receiver, layout, seat, batch.ended, units, progress, tabulate)
+
+        seats, receivers, targets, losses = each(teach, state.receivers, batch.seats, state.receiver_units)
+        return batch._replace(seats=seats), receivers, targets, losses
+
+    def _audience(self, state: SignalingState, seats: Seat, targets: Array) -> Audience:
+        def inspect(receiver: ReceiverState, seat: Seat) -> tuple[Array, Array | None, Array]:
+            gumbel = self.sender.estimator == "gumbel"
+            return (
+                self.receiver.apparent_responses(receiver, self._layout, seat),
+                self.receiver.signal_slopes(receiver, self._layout) if gumbel else None,
+                self.receiver.action_values(receiver, self._layout),
+            )
+
+        responses, slopes, estimates = each(inspect, state.receivers, seats)
+        discount = (
+            self.receiver.discount if self.sender.receiver_discount is None else self.sender.receiver_discount
+        )
         return Audience(
-            responses=self.receiver.responses(receiver, self._layout),
-            slopes=self.receiver.signal_slopes(receiver, self._layout) if gumbel else None,
-            estimates=self.receiver.action_values(receiver, self._layout),
-            targets=targets,
-            discount=self.receiver.discount if discount is None else discount,
-            exploration=self.receiver.exploration,
-            units=units,
+            responses, slopes, estimates, targets, state.receiver_units, discount, self.receiver.exploration
+        )
+
+    def _exact_visits(self, state: SignalingState) -> Visits:
+        assert enumerable(self.game)
+        tables = tabulate(self.game)
+        (scheme,), (responses,) = self.scheme(state, tables.states), self.responses(state)
+        return exact_visits(tables, scheme, responses, self.receiver.discount)
+
+    def _sampled_visits(self, state: SignalingState) -> tuple[Visits, Array]:
+        return sampled_visits(
+            self.game,
+            self._players(state, training=False),
+            lambda states: self.scheme(state, states),
+            lambda seats: self._play(state, seats),
+            self.receiver.discount,
+            self.scoring_episodes,
+            jax.random.fold_in(state.key, 4),  # `update` takes this key's children 0 to 3
         )
 
     def _units(self, key: Array) -> tuple[Units, Units]:
         """Each agent's units, from sampled random play: learners never read the game's tables."""
-        if self.rewards == "raw":
-            return (Units(jnp.zeros(()), jnp.ones(())),) * 2
         layout = self.game.layout
-        uniform = jnp.full((layout.observations, 1, layout.actions), 1 / layout.actions)
-        players = Players(lambda states: jnp.zeros((len(states), 0)), uniform)
+        if self.rewards == "raw":
+            return Units(jnp.zeros(()), jnp.ones(())), Units(
+                jnp.zeros(layout.receivers), jnp.ones(layout.receivers)
+            )
+        uniform = jnp.full((layout.receivers, layout.observations, 1, layout.actions), 1 / layout.actions)
+        players = Players(lambda states: jnp.zeros((1, len(states), 0)), Listeners.from_tables(uniform))
         batch = rollout(self.game, players, key, max(16, _STEPS_TO_MEASURE_UNITS // layout.horizon))
-        return Units.measure(batch.sender_rewards, batch.counts), Units.measure(
-            batch.receiver_rewards, batch.counts
-        )
+        theirs = each(lambda rewards: Units.measure(rewards, batch.counts), batch.seats.rewards)
+        return Units.measure(batch.sender_rewards, batch.counts), theirs
