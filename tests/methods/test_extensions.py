@@ -11,8 +11,7 @@ import jaxmsg
 from jaxmsg import presets
 from jaxmsg.cli.main import main
 
-SMALL = {"episodes": 1024, "updates": 800, "evaluations": 1, "scoring_episodes": 20_000}
-SMALL |= {f"{agent}.{key}": n for agent in ("sender", "receiver") for key, n in (("width", 16), ("depth", 1))}
+SMALL = {"episodes": 1024, "updates": 1500, "evaluations": 1, "scoring_episodes": 20_000}
 
 
 class TwoRecruiters(jaxmsg.SignalingGame):

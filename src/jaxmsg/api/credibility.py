@@ -57,7 +57,8 @@ def credibility(
     if not 1 <= receivers <= _MOST_RECEIVERS:
         raise InputError(f"receivers={receivers}: must be from 1 to {_MOST_RECEIVERS}")
 
-    runs, rows = [], []
+    runs: list[Run] = []
+    rows = []
     for trainer, states in _trained(results, game):
         newcomer = configure(trainer, changes)
         for (number, state), index in itertools.product(states.items(), range(receivers)):

@@ -140,7 +140,7 @@ def _generate_columns(program: _Program, evaluations: int) -> tuple[np.ndarray, 
     while True:
         weights = _best_mixture(np.array(values), np.array(slacks), weights)
         left = evaluations - len(values)
-        if program.closed(weights @ values, bound) or left <= 0 or temperature < 1e-7:
+        if program.closed(float(weights @ values), bound) or left <= 0 or temperature < 1e-7:
             break
         multipliers = optimize.minimize(
             dual,

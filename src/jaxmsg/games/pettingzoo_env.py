@@ -37,6 +37,7 @@ class SignalingEnv(AECEnv):
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "jaxmsg_signaling_v0", "render_modes": ["rgb_array"]}
+    agent_selection: str
 
     def __init__(self, game: SignalingGame, render_mode: str | None = None) -> None:
         super().__init__()

@@ -46,11 +46,11 @@ class Pressure(NamedTuple):
 
 
 class _Constraints(NamedTuple):
-    """X deviations from each signal. `distinct` is false where the deviation is the signal itself."""
+    """X deviations from each signal."""
 
     gains: Array  # [R, X, signals]: following less deviating
     margins: Array  # [O, X, signals]
-    distinct: Array  # [O, X, signals]
+    differences: Array  # [O, X, signals]: total variation between the two responses
 
 
 def signal_values(responses: Array, observations: Array, action_values: Array) -> Array:
@@ -101,12 +101,12 @@ class Obedience(Settings):
         """One step of the handler. `scales` are the sender's and the receiver's standard units."""
         pooled = self.form == "sampled"
         cells = situation.observations * (not pooled)
-        gains, margins, distinct = (
+        gains, margins, differences = (
             self._pooled(situation, scales[1])
             if pooled
             else self._separate(situation, scales[1], exploration)
         )
-        threshold = self.threshold / scales[1] * distinct
+        threshold = self.threshold / scales[1] * (differences > 0)
         weight: Any = _AUTO_WEIGHT if self.weight is None else self.weight * scales[1] / scales[0]
 
         def pool(values: Array) -> Array:
@@ -127,9 +127,13 @@ class Obedience(Settings):
                 # Per use of the signal, so that rare signals are corrected about as fast as common ones.
                 # But shrunk where a few samples would make it mostly noise.
                 doubt = 0.1 * usage.mean(axis=-1, keepdims=True) + _SAMPLES_TO_TRUST / situation.samples
-                relative = violation / (usage + doubt)
+                # A receiver that stops listening shrinks every constraint, and with it the sender's
+                # reason to win it back. So constraints are measured in units of its attention.
+                attention = jnp.maximum(differences.max(axis=(1, 2), keepdims=True), 1e-4)
+                relative = violation / (usage + doubt) / attention
                 multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
-                force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)
+                force = jnp.clip(multipliers + self.augmentation * relative, 0, weight) / attention
+                force = force if self.weight is None else jnp.minimum(force, weight)
             bonus = _unrolled_sum(lambda x: force[:, x][cells] * gains[:, x], gains.shape[1])
             bonus -= jnp.sum(force * margins, axis=1)[cells]
         if pooled:
@@ -153,8 +157,8 @@ class Obedience(Settings):
         between = self._action_margins(situation, scale, exploration)
         shifts = [responses[:, None, :, a] - deviations[..., a, None] for a in range(actions)]
         margins = _unrolled_sum(lambda a: shifts[a] * between[:, a, :, None], actions)
-        distinct = _unrolled_sum(lambda a: jnp.abs(shifts[a]), actions) > 0
-        return _Constraints(following[:, None] - deviating[..., None], jnp.maximum(margins, 0), distinct)
+        differences = _unrolled_sum(lambda a: jnp.abs(shifts[a]), actions) / 2
+        return _Constraints(following[:, None] - deviating[..., None], jnp.maximum(margins, 0), differences)
 
     def _pooled(self, situation: Situation, scale: Array) -> _Constraints:
         """One constraint over the signals that were drawn, each against the mean of the others."""
