@@ -37,7 +37,13 @@ GAMES = {
     "recommendation-letter": BuiltIn(
         "a professor wants every student hired; the recruiter wants only strong ones",
         RecommendationLetter,
-        {"episodes": 1024, "updates": 1500, "obedience.threshold": 0.01, "obedience.margin": 0}
+        {
+            "episodes": 1024,
+            "updates": 1500,
+            "obedience.threshold": 0.01,
+            "obedience.margin": 0,
+            "receiver.learning_rate": 6e-3,
+        }
         | {
             f"{agent}.{key}": value
             for agent in ("sender", "receiver")

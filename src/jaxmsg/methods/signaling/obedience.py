@@ -40,7 +40,14 @@ class Situation(NamedTuple):
 
 
 class Pressure(NamedTuple):
+    """`attention` is how far the receiver's response depends on the signal at all.
+
+    When a receiver stops listening, every payoff and constraint of the sender shrinks with it, until
+    nothing is left to win it back. The dual handler therefore measures both in units of attention.
+    """
+
     bonus: Array  # [R, signals]
+    attention: Array  # [R, 1]
     multipliers: Array
     violation: Array
 
@@ -116,6 +123,7 @@ class Obedience(Settings):
         mass = situation.scheme * (situation.sent if pooled else situation.visits[:, None])
         usage = pool(mass)[:, None]
         violation = threshold + margins * usage - pool(mass[:, None] * gains)
+        attention = jnp.ones((len(multipliers), 1, 1))
         if self.handler == "stringent":
             slack = gains - margins[cells]
             bonus = weight * jnp.sum(
@@ -127,18 +135,17 @@ class Obedience(Settings):
                 # Per use of the signal, so that rare signals are corrected about as fast as common ones.
                 # But shrunk where a few samples would make it mostly noise.
                 doubt = 0.1 * usage.mean(axis=-1, keepdims=True) + _SAMPLES_TO_TRUST / situation.samples
-                # A receiver that stops listening shrinks every constraint, and with it the sender's
-                # reason to win it back. So constraints are measured in units of its attention.
                 attention = jnp.maximum(differences.max(axis=(1, 2), keepdims=True), 1e-4)
-                relative = violation / (usage + doubt) / attention
+                relative = (threshold + (violation - threshold) / attention) / (usage + doubt)
                 multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
-                force = jnp.clip(multipliers + self.augmentation * relative, 0, weight) / attention
-                force = force if self.weight is None else jnp.minimum(force, weight)
+                force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)
             bonus = _unrolled_sum(lambda x: force[:, x][cells] * gains[:, x], gains.shape[1])
             bonus -= jnp.sum(force * margins, axis=1)[cells]
         if pooled:
             bonus *= situation.sent / jnp.maximum(situation.visits[:, None], 1e-12)
-        return Pressure(bonus, multipliers, jnp.maximum(violation, 0).max(axis=1).sum() * scales[1])
+        return Pressure(
+            bonus, attention[cells, 0], multipliers, jnp.maximum(violation, 0).max(axis=1).sum() * scales[1]
+        )
 
     def _separate(self, situation: Situation, scale: Array, exploration: float) -> _Constraints:
         """One constraint for each observation, signal and deviation."""

@@ -115,11 +115,12 @@ class SenderLearner(NamedTuple):
             direct and self._signals == game.layout.actions,
         )
 
-        bonus = jnp.zeros_like(view.scheme)
+        bonus, attention = jnp.zeros_like(view.scheme), jnp.ones((1, 1, 1))
         receiver_critic, multipliers, own_critic = state.receiver_critic, state.multipliers, state.own_critic
         if receiver_critic is not None and multipliers is not None:
             receiver_critic, pressure = self._obey(receiver_critic, multipliers, view, audience, units)
             bonus, multipliers = view.by_head(pressure.bonus), pressure.multipliers
+            attention = jnp.minimum(view.by_head(pressure.attention), 1)
             metrics["violation"] = pressure.violation.mean()
 
         sampled = None
@@ -134,6 +135,9 @@ class SenderLearner(NamedTuple):
             )
             if audience.slopes is not None or self._plain:
                 sampled = self._sampled(policy.outputs, view, advantages, audience.slopes, key)
+
+        if sampled is None and own_critic is not None:  # other payoffs are too noisy to magnify
+            payoffs, bonus = payoffs / attention, bonus / attention
 
         def direction(log_scheme: Array, payoffs: Array, bonus: Array, sampled: Any) -> Array:
             terms = (log_scheme, view.visits.mean(axis=0), payoffs + bonus, self.progress)
