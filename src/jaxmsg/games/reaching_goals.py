@@ -105,6 +105,7 @@ class ReachingGoals(FiniteGame):
         axes.set(xticks=edges, yticks=edges, xlim=edges[[0, -1]], ylim=edges[[-1, 0]], aspect="equal")
         axes.tick_params(length=0, labelleft=False, labelbottom=False)
         axes.grid()
+        axes.spines[:].set_visible(True)
         # The goals differ in size, so that both show when they share a cell.
         kinds = (
             ("receiver's goal", state[self.receivers + 1 :], "s", "tab:green", 135),

@@ -40,8 +40,9 @@ def settings(summary: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, Any, p
     """Each setting's label, colour and sound runs."""
     groups = list(summary.groupby(list(by), sort=False, dropna=False))
     varying = [key for key in by if summary[key].nunique(dropna=False) > 1] or by[:1]
-    many = len(groups) > 10
-    colours = mpl.colormaps["viridis"].resampled(len(groups)) if many else mpl.colormaps["tab10"]
+    colours = mpl.colormaps["tab10" if len(groups) <= 10 else "tab20"]
+    if len(groups) > _MOST_LABELLED:
+        colours = mpl.colormaps["viridis"].resampled(len(groups))
     return [
         (describe(runs.iloc[0], varying), colours(index), runs[runs["status"] == "ok"])
         for index, (_, runs) in enumerate(groups)

@@ -19,7 +19,10 @@ from jaxmsg.settings import Settings, setting
 
 # These are in standard units: each agent's rewards over their standard deviation under random play.
 _AUTO_WEIGHT = 20.0
-_NOISE_MARGIN = 0.4
+# Constraints by action can always be met, so their multipliers cannot run away and need little cap.
+_AUTO_CAP_BY_ACTION = 200.0
+_DEAR_MULTIPLIER = 4.0
+_NOISE_MARGIN = 0.7
 _LARGEST_AUTO_MARGIN = 0.12
 # Above zero, so that a sender starts out informative: trust is far easier kept than regained.
 _FIRST_MULTIPLIER = 1.0
@@ -89,7 +92,7 @@ class Obedience(Settings):
     margin: float | None = setting(
         None, "least gain from obeying a signal, in reward units; auto: enough to stand out from noise", ge=0
     )
-    step: float = setting(0.1, "first step size of dual's multipliers; it falls linearly to 0", ge=0)
+    step: float = setting(0.2, "first step size of dual's multipliers; it falls linearly to 0", ge=0)
     augmentation: float = setting(5.0, "how strongly dual reacts to the present violation", ge=0)
     lookahead: bool = setting(True, "the sender's critic counts what future states do for obedience")
 
@@ -113,8 +116,11 @@ class Obedience(Settings):
             if pooled
             else self._separate(situation, scales[1], exploration)
         )
+        if self.margin is None:  # a margin costs its multiplier, so ask for less where it is dear
+            margins /= jnp.sqrt(jnp.maximum(multipliers / _DEAR_MULTIPLIER, 1))
         threshold = self.threshold / scales[1] * (differences > 0)
-        weight: Any = _AUTO_WEIGHT if self.weight is None else self.weight * scales[1] / scales[0]
+        auto = _AUTO_CAP_BY_ACTION if (self.handler, self.form) == ("dual", "action") else _AUTO_WEIGHT
+        weight: Any = auto if self.weight is None else self.weight * scales[1] / scales[0]
 
         def pool(values: Array) -> Array:
             totals = jax.ops.segment_sum(values, cells, len(multipliers))
@@ -137,6 +143,8 @@ class Obedience(Settings):
                 doubt = 0.1 * usage.mean(axis=-1, keepdims=True) + _SAMPLES_TO_TRUST / situation.samples
                 attention = jnp.maximum(differences.max(axis=(1, 2), keepdims=True), 1e-4)
                 relative = (threshold + (violation - threshold) / attention) / (usage + doubt)
+                # Large multipliers move by a share of their size: small stakes can need very large ones.
+                relative *= jnp.maximum(multipliers, 1)
                 multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
                 force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)
             bonus = _unrolled_sum(lambda x: force[:, x][cells] * gains[:, x], gains.shape[1])
