@@ -1,24 +1,9 @@
 """Learned communication and information design between RL agents, in JAX."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jaxmsg.errors import InputError as InputError
-
-if TYPE_CHECKING:
-    from jaxmsg.api.agents import render as render
-    from jaxmsg.api.agents import restore as restore
-    from jaxmsg.api.folders import export as export
-    from jaxmsg.api.folders import load as load
-    from jaxmsg.api.folders import report as report
-    from jaxmsg.api.folders import sync as sync
-    from jaxmsg.api.games import check as check
-    from jaxmsg.api.games import solve as solve
-    from jaxmsg.api.training import resume as resume
-    from jaxmsg.api.training import train as train
-    from jaxmsg.engine.trainer import Trainer as Trainer
-    from jaxmsg.games.signaling import FiniteGame as FiniteGame
-    from jaxmsg.games.signaling import SignalingGame as SignalingGame
 
 # Imported on first use, so that `jaxmsg --help` does not wait for JAX.
 _HOMES = {

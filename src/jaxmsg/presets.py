@@ -1,5 +1,6 @@
 """Names and files -> configured games and trainers."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -105,7 +106,8 @@ def subject(given: GameLike) -> Subject:
     if isinstance(given, SignalingGame):
         return _signaling(GameSource(name=type(given).__name__), given)
     if isinstance(given, Mapping):
-        plain = {key: value.tolist() if hasattr(value, "tolist") else value for key, value in given.items()}
+        with blame("the game's tables"):
+            plain = json.loads(json.dumps(dict(given), default=lambda array: array.tolist()))
         return from_source(GameSource(name="game", tables=documents.unique_keys(plain.items())))
     if not isinstance(given, str | os.PathLike):
         raise InputError(

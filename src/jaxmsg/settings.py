@@ -121,6 +121,10 @@ def _parse(key: Key, given: Any) -> Any:
         return None
     try:
         parsed = _validator(key.kind, key.limits).validate_python(value)
+    except pydantic.PydanticSchemaGenerationError:
+        raise InputError(
+            f"{key.name} must be annotated as a number, text, bool, tuple or jax.Array"
+        ) from None
     except pydantic.ValidationError as error:
         reason = error.errors()[0]["msg"].replace("Input should", "must")
         raise InputError(f"{key.name}={given!r}: {reason}") from None

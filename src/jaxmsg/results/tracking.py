@@ -80,7 +80,7 @@ class Uploader:
             job_type=setting.method,
             config=config,
             reinit="create_new",
-            # Only results are sent: no code, console output, package list or machine details.
+            # Only results are sent: no code, console output, package list or system metrics.
             settings=wandb.Settings(
                 silent=True,
                 console="off",
