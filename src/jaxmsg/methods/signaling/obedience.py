@@ -93,7 +93,9 @@ class Obedience(Settings):
         None, "least gain from obeying a signal, in reward units; auto: enough to stand out from noise", ge=0
     )
     step: float = setting(0.2, "first step size of dual's multipliers; it falls linearly to 0", ge=0)
-    augmentation: float = setting(5.0, "how strongly dual reacts to the present violation", ge=0)
+    augmentation: float = setting(
+        5.0, "how strongly dual reacts to present violations, over all receivers", ge=0
+    )
     lookahead: bool = setting(True, "the sender's critic counts what future states do for obedience")
 
     def init(self, observations: int, signals: int, actions: int) -> Array:

@@ -166,9 +166,12 @@ class SenderLearner(NamedTuple):
             1 / jnp.sum(batch.seats.weights**2, axis=(1, 2)),
         )
 
+        # The noise in every receiver's violations lands on one sender, so they share its reaction.
+        obedience = self.obedience.replace(augmentation=self.obedience.augmentation / len(multipliers))
+
         def press(multipliers: Array, situation: Situation, theirs: Units) -> Pressure:
             scales = (units.scale, theirs.scale)
-            return self.obedience.press(multipliers, situation, scales, audience.exploration, self.progress)
+            return obedience.press(multipliers, situation, scales, audience.exploration, self.progress)
 
         def targets(seat: Seat, onward: Array, theirs: Units) -> Array:
             return td_targets(seat.rewards, batch.ended, onward, audience.discount, theirs)
