@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 CORES = sorted(os.sched_getaffinity(0))
-REPEATS = 3
+REPEATS = 2
 # One evaluation for every 60 updates, as in a default run, is part of every jaxmsg timing.
 UPDATES_PER_EVALUATION = 60
 
@@ -61,7 +61,7 @@ def sized(size: int, episodes: int, updates: int, seeds: int) -> list[str]:
 
 
 def peer(cache: str) -> None:
-    for size, ours, theirs in ((3, 1800, 80), (9, 120, 60)):
+    for size, ours, theirs in ((3, 1800, 120), (9, 120, 80)):
         command = [sys.executable, str(Path(__file__).with_name("rejax_peer.py")), str(size), str(theirs)]
         pairs = [
             (

@@ -61,7 +61,7 @@ def random_game(seed, scale=1, offset=0):
 def test_column_generation_brackets_the_whole_program(seed, monkeypatch):
     process = Process.of(random_game(seed))
     whole = persuasion.optimal_persuasion(process, 0, 1e-4)
-    monkeypatch.setattr(persuasion, "_MOST_DIRECT_VARIABLES", 0)
+    monkeypatch.setattr(persuasion, "_MOST_WHOLE_ENTRIES", 0)
     for evaluations in (5, 2000):
         mixed = persuasion.optimal_persuasion(process, evaluations, 1e-4)
         assert mixed.optimum - 1e-6 <= whole.optimum <= mixed.upper_bound + 1e-6

@@ -15,8 +15,9 @@ from scipy import optimize, sparse
 
 from jaxmsg.exact.planning import Process
 
-_MOST_DIRECT_VARIABLES = 10_000
-_MOST_DIRECT_ENTRIES = 300_000
+# HiGHS takes minutes on whole programs of ten times this size, where mixing policies takes a second.
+_MOST_WHOLE_ENTRIES = 15_000
+_MOST_MIXTURE_ENTRIES = 3_000_000
 
 
 class Persuasion(NamedTuple):
@@ -66,11 +67,14 @@ def optimal_persuasion(process: Process, evaluations: int, tolerance: float) -> 
     The gap is closed once it is under `tolerance` of the way from random play to the bound.
     """
     program = _Program(process, tolerance)
-    variables, entries = process.horizon * process.sender.size, process.horizon * process.moves.nnz
-    if process.horizon == 1 or (variables <= _MOST_DIRECT_VARIABLES and entries <= _MOST_DIRECT_ENTRIES):
+    if (
+        process.horizon * (process.sender.size + process.moves.nnz + program.constraints.nnz)
+        <= _MOST_WHOLE_ENTRIES
+    ):
         occupancy, bound = _solve_whole(program)
     else:
-        occupancy, bound = _generate_columns(program, evaluations)
+        affordable = _MOST_MIXTURE_ENTRIES // (program.constraints.shape[0] + 1)
+        occupancy, bound = _generate_columns(program, min(evaluations, affordable))
     value = program.value(occupancy)
     bound = max(bound, value)
     return Persuasion(value * program.scale, bound * program.scale, occupancy, program.closed(value, bound))

@@ -46,7 +46,9 @@ class Process:
     @property
     def work(self) -> int:
         """The cost of one backward and forward pass, counted in transition entries."""
-        return self.horizon * (self.moves.nnz + 8 * self.sender.size + 10_000)
+        return self.horizon * (self.moves.nnz + 8 * self.sender.size + 10_000) + self.sender.size * len(
+            self.sender
+        )
 
     @functools.cached_property
     def _arrivals(self) -> sparse.csr_array:

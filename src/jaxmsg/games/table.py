@@ -40,7 +40,7 @@ class TableGame(FiniteGame):
         return self.initial
 
     def reset(self, key: Array) -> Array:
-        return _draw(jnp.cumsum(self.initial), jax.random.uniform(key))
+        return _draw(jnp.cumsum(self.initial), (), jax.random.uniform(key))
 
     def chance(self, key: Array, shape: tuple[int, ...]) -> Array:
         return jax.random.uniform(key, shape)
@@ -48,7 +48,7 @@ class TableGame(FiniteGame):
     def move(self, chance: Array, state: Array, action: Array) -> Array:
         if self.cumulative_transition is None:
             return state
-        return _draw(jnp.asarray(self.cumulative_transition)[state[0], action], chance)
+        return _draw(jnp.asarray(self.cumulative_transition), (state[0], action), chance)
 
     def rewards(self, state: Array, action: Array) -> tuple[Array, Array]:
         cell = state[0], action
@@ -65,5 +65,10 @@ class TableGame(FiniteGame):
         return Transitions.from_table(jnp.diff(self.cumulative_transition, prepend=0.0))
 
 
-def _draw(cumulative: Array, uniform: Array) -> Array:
-    return jnp.sum(cumulative[:-1] <= uniform, dtype=jnp.int32)[None]
+def _draw(cumulative: Array, row: tuple[Array, ...], uniform: Array) -> Array:
+    """Bisect one row in place: fetching it whole would make every step linear in the states."""
+    last, drawn = cumulative.shape[-1] - 1, jnp.zeros((), jnp.int32)
+    for bit in reversed(range(last.bit_length())):
+        further = jnp.minimum(drawn + 2**bit, last)
+        drawn = jnp.where(cumulative[*row, further - 1] <= uniform, further, drawn)
+    return drawn[None]
