@@ -1,6 +1,6 @@
 """How near `direct` comes to the optimum on random games, with default settings and one seed a game.
 
-    python experiments/random_games.py --draw 2
+    python experiments/random_games.py --draw 3
 
 Payoffs are standard normal. In every second game the sender's payoff depends only on the action,
 as in classic persuasion. Priors are uniform on the simplex; transitions are sparse (Dirichlet 0.3).
@@ -41,7 +41,7 @@ def train(game: dict[str, Any], scale: float = 1, offset: float = 0) -> pd.Serie
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draw", type=int, default=2, help="seed of the games")
+    parser.add_argument("--draw", type=int, default=3, help="seed of the games")
     parser.add_argument("--kind", choices=("one-step", "sequential"), help="only this kind")
     options = parser.parse_args()
     for kind, count in (("one-step", 20), ("sequential", 10)):

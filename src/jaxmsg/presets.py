@@ -92,10 +92,11 @@ def _game_defaults(game: SignalingGame) -> dict[str, Any]:
             return preset.keys | (_LARGE_MAP if isinstance(game, ReachingGoals) and game.size > 5 else {})
     with blame(f"{type(game).__name__} has no usable layout"):
         horizon = game.layout.horizon
-        # In a one-step game exploring disturbs no later state, so the receiver can afford much more.
-        return {"episodes": max(64, _BATCH_STEPS // horizon)} | (
-            {"receiver.exploration": 0.5} if horizon == 1 else {}
-        )
+        batch = {"episodes": max(64, _BATCH_STEPS // horizon)}
+    # In a one-step game exploring disturbs no later state, so the receiver can afford much more.
+    exploring = {"receiver.exploration": 0.5} if horizon == 1 else {}
+    # With a handful of inputs, every ReLU can die on one of them, which leaves its answer stuck.
+    return batch | exploring | {"receiver.activation": "tanh"}
 
 
 def subject(given: GameLike) -> Subject:
