@@ -61,7 +61,7 @@ def sized(size: int, episodes: int, updates: int, seeds: int) -> list[str]:
 
 
 def peer(cache: str) -> None:
-    for size, ours, theirs in ((3, 1800, 120), (9, 120, 80)):
+    for size, ours, theirs in ((3, 1800, 120), (9, 240, 120)):
         command = [sys.executable, str(Path(__file__).with_name("rejax_peer.py")), str(size), str(theirs)]
         pairs = [
             (

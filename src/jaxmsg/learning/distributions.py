@@ -5,6 +5,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+_LONG_ROW = 32
+
+
+def row_sums(values: Array) -> Array:
+    """Sums over the last axis. XLA's CPU reductions are slow on long rows, and its products are not."""
+    if values.shape[-1] < _LONG_ROW:
+        return jnp.sum(values, axis=-1)
+    return jnp.matmul(values, np.ones(values.shape[-1], np.float32), precision=jax.lax.Precision.HIGHEST)
+
 
 @jax.custom_jvp
 def log_softmax(logits: Array) -> Array:
@@ -15,7 +24,7 @@ def log_softmax(logits: Array) -> Array:
 @log_softmax.defjvp
 def _log_softmax_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     logs = log_softmax(*primals)
-    return logs, tangents[0] - jnp.sum(jnp.exp(logs) * tangents[0], axis=-1, keepdims=True)
+    return logs, tangents[0] - row_sums(jnp.exp(logs) * tangents[0])[..., None]
 
 
 def normal_log_cdf(value: Array) -> Array:

@@ -8,12 +8,14 @@ import chex
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.learning.distributions import row_sums
+
 
 def soft_advantages(log_policy: Array, payoffs: Array, entropy_bonus: float) -> Array:
     """payoffs - entropy_bonus * log_policy, less its mean under the policy."""
     chex.assert_equal_shape([log_policy, payoffs])
     soft = payoffs - entropy_bonus * log_policy
-    return soft - jnp.sum(jnp.exp(log_policy) * soft, axis=-1, keepdims=True)
+    return soft - row_sums(jnp.exp(log_policy) * soft)[..., None]
 
 
 def marginal(log_policy: Array, visits: Array, advantages: Array) -> Array:

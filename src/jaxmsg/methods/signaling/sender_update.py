@@ -13,6 +13,7 @@ from jax import Array
 from jaxmsg.batching import each, row
 from jaxmsg.games.signaling import SignalingGame
 from jaxmsg.learning.critics import fit_critic, split_heads
+from jaxmsg.learning.distributions import row_sums
 from jaxmsg.learning.models import Model, Weights
 from jaxmsg.learning.returns import Units, td_targets
 from jaxmsg.learning.rows import Rows
@@ -67,7 +68,7 @@ class _View(NamedTuple):
 
     def expected(self, signal_values: Array) -> Array:
         """[..., R, signals] -> each sample's value [..., T, E] before its signal is drawn."""
-        return each(lambda values: values[self.rows.of_sample], jnp.sum(self.scheme * signal_values, axis=-1))
+        return each(lambda values: values[self.rows.of_sample], row_sums(self.scheme * signal_values))
 
     def for_each_receiver(self, by_head: Array) -> Array:
         return jnp.broadcast_to(by_head, (len(self.visits), *by_head.shape[1:]))
