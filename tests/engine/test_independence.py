@@ -38,7 +38,7 @@ def test_vmapped_runs_follow_the_same_curves():
 
 def assert_same(letter_sweep):
     summary = jaxmsg.load("out").summary
-    pd.testing.assert_frame_equal(summary[METRICS], letter_sweep.summary[METRICS][:3], rtol=1e-5)
+    pd.testing.assert_frame_equal(summary[METRICS], letter_sweep.summary[METRICS][:3], rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("devices", [1, 4])

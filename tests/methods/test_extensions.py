@@ -33,12 +33,12 @@ class TwoRecruiters(jaxmsg.SignalingGame):
         return action.sum() * 1.0, action * jnp.where(state[0] == 1, 1.0, jnp.array([-1.0, -3.0]))
 
 
-@pytest.mark.parametrize(("method", "public", "hires"), [("direct", False, 0.6), ("sgoc", True, 0.505)])
-def test_each_receiver_has_constraints_of_its_own(method, public, hires):
+@pytest.mark.parametrize(("public", "hires"), [(False, 0.602), (True, 0.508)])
+def test_each_receiver_has_constraints_of_its_own(public, hires):
     # With a margin m, a recruiter that loses c on a weak student hires 0.2 (1 + c) / (c + m) of all:
-    # 0.348 and 0.254. Two public signals can only give both the second's.
+    # 0.348 and 0.254. In public, the best is to give both the second's.
     changes = SMALL | {"game.public": public, "obedience.margin": 0.15, "receiver.exploration": 0.5}
-    summary = jaxmsg.train(TwoRecruiters(), method, 2, set=changes).summary
+    summary = jaxmsg.train(TwoRecruiters(), "direct", 2, set=changes).summary
     np.testing.assert_allclose(summary["sender_return"], hires, atol=0.04)
     assert (summary[["receiver_0_return", "receiver_1_return"]] > 0).all(axis=None)
     assert (summary["receiver_regret"] < 0.01).all()

@@ -88,7 +88,9 @@ def compile_to_fit(runs: Sequence[Run], hardware: Hardware) -> Program:
     A core takes one run at a time, which is faster there than vmap and makes one program serve any
     number of seeds. An accelerator takes its whole share, or an even part of it.
     """
-    devices = hardware.devices if jax.process_count() > 1 else hardware.devices[: len(runs)]
+    # XLA rounds a little differently on a mesh of one, so on a CPU a lone run gets an idle twin.
+    wanted = max(len(runs), 2 if hardware.shared_memory else 1)
+    devices = hardware.devices if jax.process_count() > 1 else hardware.devices[:wanted]
     share = math.ceil(len(runs) / len(devices))
     lanes = 1 if hardware.shared_memory else share
     while True:
