@@ -95,7 +95,7 @@ def start(_: str) -> None:
 
 def memory(cache: str) -> None:
     train(cache, *sized(3, 4096, 1, 2))  # so that the compiler's memory is in neither figure
-    for updates in (4, 40):
+    for updates in (2, 10):
         run = train(cache, *sized(3, 4096, updates, 64))
         print(f"4,096 episodes x 64 seeds, {updates} updates: peak {run.peak_bytes / 1e9:.2f} GB")
 
