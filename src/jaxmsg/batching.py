@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 
 def each(function: Callable[..., Any], *batched: Any) -> Any:
@@ -15,3 +16,8 @@ def each(function: Callable[..., Any], *batched: Any) -> Any:
 
 def row(tree: Any, index: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def choose(first: Any, these: Any, those: Any) -> Any:
+    """Rows of `these` where `first` [N] holds, and of `those` elsewhere."""
+    return jax.tree.map(lambda a, b: jnp.where(first.reshape(-1, *[1] * (a.ndim - 1)), a, b), these, those)

@@ -20,6 +20,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}; {hint}")
 
 
+def needs_extra(what: str, extra: str) -> InputError:
+    return InputError(f'{what} needs an extra: pip install ".[{extra}]" in the jaxmsg folder')
+
+
 @contextlib.contextmanager
 def blame(subject: str) -> Iterator[None]:
     """Turn a failure of users' code or data into an InputError that says where it happened."""

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import os
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple, Self, TypeVar, dataclass_transform
 
 import jax
@@ -56,6 +57,10 @@ class Settings:
     def check(self) -> None:
         """Raise InputError if fields contradict each other. Runs on the host, before tracing."""
 
+    def loaded(self) -> Self:
+        """A copy that holds whatever its keys name on disk. Runs on the host, after `check`."""
+        return self
+
 
 class Key(NamedTuple):
     name: str
@@ -73,9 +78,11 @@ def keys(settings: Settings, prefix: str = "") -> Iterator[Key]:
     """Every key under `settings`, with its present value."""
     for field, kind in _fields(type(settings)):
         name, value = prefix + field.name, getattr(settings, field.name)
+        if kind in _ARRAYS or field.name.startswith("_"):
+            continue
         if _is_group(kind):
             yield from keys(value, f"{name}.")
-        elif kind not in _ARRAYS and not field.name.startswith("_"):
+        else:
             limits = tuple(field.metadata.get("limits", {}).items())
             yield Key(name, value, field.metadata.get("meaning", ""), kind, limits)
 
@@ -97,11 +104,27 @@ def configure(settings: S, changes: Mapping[str, Any], prefix: str = "") -> S:
     return _rebuild(settings, parsed, prefix)
 
 
+def load(several: Iterable[S]) -> list[S]:
+    """Each with its files read. Parts that have the same keys are read once, and share their arrays."""
+    read: dict[tuple[type, str], Any] = {}
+
+    def visit(settings: Any) -> Any:
+        groups = [field.name for field, kind in _fields(type(settings)) if _is_group(kind)]
+        settings = settings.replace(**{name: visit(getattr(settings, name)) for name in groups})
+        if type(settings).loaded is Settings.loaded:
+            return settings
+        if (identity := (type(settings), str(values(settings)))) not in read:
+            read[identity] = settings.loaded()
+        return read[identity]
+
+    return [visit(settings) for settings in several]
+
+
 def _rebuild(settings: S, parsed: Mapping[str, Any], prefix: str) -> S:
     changes = {}
     for field, kind in _fields(type(settings)):
         name = prefix + field.name
-        if _is_group(kind):
+        if _is_group(kind) and not field.name.startswith("_"):
             changes[field.name] = _rebuild(getattr(settings, field.name), parsed, f"{name}.")
         elif name in parsed:
             changes[field.name] = parsed[name]
@@ -112,6 +135,8 @@ def _rebuild(settings: S, parsed: Mapping[str, Any], prefix: str) -> S:
 
 def _parse(key: Key, given: Any) -> Any:
     value = given.item() if isinstance(given, np.generic) else given
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if isinstance(value, str) and key.kind is not str:
         spelt = value.strip().lower()
         value = {choice.lower(): choice for choice in key.choices}.get(spelt, spelt)

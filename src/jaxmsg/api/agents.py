@@ -8,21 +8,25 @@ import jax
 
 from jaxmsg import presets
 from jaxmsg.api.folders import Folder, load
-from jaxmsg.api.subjects import saved_trainers
+from jaxmsg.api.saved import Methods, saved_trainers
+from jaxmsg.api.teachers import taught
 from jaxmsg.engine.checkpoints import fill_leaves
 from jaxmsg.engine.trainer import Trainer
 from jaxmsg.errors import InputError
+from jaxmsg.results import plots
 from jaxmsg.results.animation import animate
 from jaxmsg.results.folder import write_whole
 
 
 def restore(
-    folder: Folder, run: str | None = None, *, game: presets.GameLike | None = None
+    folder: Folder, run: str | None = None, *, game: presets.GameLike | None = None, method: Methods = None
 ) -> tuple[Trainer, Any]:
-    """A run's trainer and final state. `game` is needed only if it was given as a Python object."""
+    """A run's trainer and final state. `game` and `method` are needed only if they were Python objects."""
     results = load(folder)
-    trainer = saved_trainers(results.config, game)[results.config.runs[results.run_number(run)].setting]
-    template = jax.eval_shape(trainer.init, jax.random.PRNGKey(0))
+    label = results.config.runs[results.run_number(run)]
+    (trainer,) = saved_trainers(results.config, game, method, [label.setting])
+    (trainer,) = taught(results.path, trainer, [label.seed])
+    template = jax.eval_shape(type(trainer).init, trainer, jax.random.PRNGKey(0))
     return trainer, jax.device_put(fill_leaves(template, results.snapshot(run).state))
 
 
@@ -33,16 +37,26 @@ def render(
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     game: presets.GameLike | None = None,
+    method: Methods = None,
 ) -> Path:
-    """Animate one episode of a run as a GIF; by default, `episodes/<run>-<seed>.gif` in its folder."""
+    """Draw a run: an episode as a .gif, or what it has learned as a .png or .pdf.
+
+    By default it is whichever says more of the method, in `episodes/` in the run folder.
+    """
     results = load(folder)
     name = results.config.runs[results.run_number(run)].name
     if not results.snapshot(name).finite:
         raise InputError(f"{name} diverged, so it has no policies to show")
     if not 0 <= seed < 2**32:
         raise InputError(f"seed={seed}: must be from 0 to {2**32 - 1}")
-    path = results.path / "episodes" / f"{name}-{seed}.gif" if out is None else Path(out).expanduser()
-    if path.suffix.lower() != ".gif":
-        raise InputError(f"{path}: the animation's name must end in .gif")
-    trainer, state = restore(results, name, game=game)
-    return write_whole(path, animate(trainer.episode(state, jax.random.key(seed))))
+    if out is not None and Path(out).suffix.lower() not in (".gif", ".png", ".pdf"):
+        raise InputError(f"{out}: the name must end in .gif, .png or .pdf")
+    (trainer, state), key = restore(results, name, game=game, method=method), jax.random.key(seed)
+    default = results.path / "episodes" / f"{name}-{seed}.{'gif' if trainer.animated else 'png'}"
+    path = default if out is None else Path(out).expanduser()
+    if (kind := path.suffix.lower()[1:]) == "gif":
+        return write_whole(path, animate(trainer.episode(state, key)))
+    diagrams, pictures = trainer.diagrams(state, key), trainer.pictures()
+    if not diagrams and not pictures:
+        raise InputError(f"{name} has nothing to show but episodes; end the name in .gif")
+    return write_whole(path, plots.encode(plots.portrait(name, diagrams, pictures, results.policy(name)), kind))

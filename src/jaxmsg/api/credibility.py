@@ -14,7 +14,7 @@ import pandas as pd
 
 from jaxmsg import documents, presets
 from jaxmsg.api.folders import Folder, load
-from jaxmsg.api.subjects import saved_trainers
+from jaxmsg.api.saved import saved_trainers
 from jaxmsg.engine.checkpoints import Checkpoints, fill_leaves
 from jaxmsg.engine.driver import Driver
 from jaxmsg.engine.loop import evaluation_marks
@@ -128,7 +128,7 @@ def _trained(
 ) -> Iterator[tuple[SignalingTrainer, dict[int, SignalingState]]]:
     """Each setting's trainer, with the final states of its runs that did not diverge, by number."""
     results.run_number(None)  # raises if every run diverged
-    for setting, trainer in enumerate(saved_trainers(results.config, game)):
+    for setting, trainer in enumerate(saved_trainers(results.config, game, None)):
         if not isinstance(trainer, SignalingTrainer):
             raise InputError(f"{results.path} is not a sweep of a signaling game")
         template = jax.eval_shape(trainer.init, jax.random.PRNGKey(0))

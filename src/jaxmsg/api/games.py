@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from jaxmsg import documents, presets
-from jaxmsg.api.subjects import check_games
+from jaxmsg.api.contracts import check_game, check_games
 from jaxmsg.engine import runtime
-from jaxmsg.errors import InputError
-from jaxmsg.methods.signaling.trainer import SignalingTrainer
-from jaxmsg.settings import keys
+from jaxmsg.errors import InputError, needs_extra
+from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.games.team.interface import TeamGame
+from jaxmsg.presets.built_in import GAMES
+from jaxmsg.settings import keys, load
 
 if TYPE_CHECKING:
     from jaxmsg.exact.solution import Solution
@@ -35,18 +37,21 @@ def _left_aligned(table: pd.DataFrame) -> str:
     return "\n".join(line.rstrip() for line in text.splitlines())
 
 
-def catalogue(game: presets.GameLike | None = None, method: str | None = None) -> Catalogue:
-    """The built-in games and the methods; for one game, every key with its default and its meaning."""
+def catalogue(game: presets.GameLike | None = None, method: presets.MethodLike | None = None) -> Catalogue:
+    """The built-in games; for one game, its methods, and one method's keys with defaults and meanings."""
     runtime.prepare()
-    games, methods, rows = presets.GAMES, presets.METHODS, []
+    games, methods, rows = GAMES, {}, []
     if game is not None:
-        subject = presets.subject(game)
-        games, methods = {}, subject.methods
-        for key in keys(subject.trainer(subject.method(method or subject.default_method), {})):
+        subject, name = presets.subject(game).offering(method)
+        games, methods = {}, dict(subject.methods)
+        for key in keys(subject.trainer(name, {})):
             choices = f" ({', '.join(key.choices)})" if key.choices else ""
             rows.append((key.name, "auto" if key.value is None else key.value, key.meaning + choices))
     return Catalogue(
-        pd.DataFrame([(name, preset.summary) for name, preset in games.items()], columns=["game", "about"]),
+        pd.DataFrame(
+            [(name, preset.summary, ", ".join(preset.methods)) for name, preset in games.items()],
+            columns=["game", "about", "methods"],
+        ),
         pd.DataFrame(
             [(name, preset.summary) for name, preset in methods.items()], columns=["method", "about"]
         ),
@@ -56,40 +61,40 @@ def catalogue(game: presets.GameLike | None = None, method: str | None = None) -
 
 def check(game: presets.GameLike, *, set: Mapping[str, Any] | None = None) -> list[str]:
     """Test a game against the contract. Raises InputError at a broken rule; returns what was checked."""
-    from jaxmsg.exact.contract import check_game
-
-    return check_game(_configured(game, set)[1].game)
+    return check_game(_configured(game, set, SignalingGame, TeamGame)[1])
 
 
 def solve(game: presets.GameLike, *, set: Mapping[str, Any] | None = None) -> "Solution":
     """Reference returns, the sender's optimum under obedience with a certified bound, and the frontier."""
     from jaxmsg.exact import solution
 
-    subject, trainer = _configured(game, set)
-    if not solution.refusal(trainer.game):
-        check_games(subject, [trainer])
-    return solution.solve(trainer.game)
+    subject, rules = _configured(game, set, SignalingGame)
+    if not solution.refusal(rules):
+        check_games(subject, [rules])
+    return solution.solve(rules)
 
 
 def pettingzoo_env(
     game: presets.GameLike, *, set: Mapping[str, Any] | None = None, render_mode: str | None = None
 ) -> Any:
-    """The game as a PettingZoo AEC environment."""
+    """A signaling game as a PettingZoo AEC environment, or an n-agent game as a parallel one."""
     try:
         from jaxmsg.games.pettingzoo_env import SignalingEnv
+        from jaxmsg.games.team.pettingzoo_env import TeamEnv
     except ImportError:
-        raise InputError('this needs an extra: pip install ".[pettingzoo]" in the jaxmsg folder') from None
-    return SignalingEnv(_configured(game, set)[1].game, render_mode)
+        raise needs_extra("a PettingZoo environment", "pettingzoo") from None
+    rules = _configured(game, set, SignalingGame, TeamGame)[1]
+    return TeamEnv(rules, render_mode) if isinstance(rules, TeamGame) else SignalingEnv(rules, render_mode)
 
 
 def _configured(
-    game: presets.GameLike, changes: Mapping[str, Any] | None
-) -> tuple[presets.Subject, SignalingTrainer]:
+    game: presets.GameLike, changes: Mapping[str, Any] | None, *kinds: type
+) -> tuple[presets.Subject, Any]:
     runtime.prepare()
     subject, changes = presets.subject(game), documents.dotted_keys(changes or {})
-    if not isinstance(subject.base, SignalingTrainer):
-        raise InputError("this needs a signaling game")
+    if not isinstance(subject.game, kinds):
+        raise InputError(f"this needs a signaling game{' or an n-agent game' * (TeamGame in kinds)}")
     for key in changes:
         if not key.startswith("game."):
             raise InputError(f"{key}: only the game's keys, which start with 'game.', apply here")
-    return subject, subject.base.replace(game=presets.configure_game(subject.base.game, changes))
+    return subject, load([subject.configured_game(changes)])[0]

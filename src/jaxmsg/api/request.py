@@ -17,7 +17,7 @@ from jaxmsg.engine.trainer import Trainer
 from jaxmsg.errors import InputError, blame
 from jaxmsg.presets import Subject
 from jaxmsg.results.manifest import Manifest, Setting
-from jaxmsg.settings import values
+from jaxmsg.settings import load, values
 
 MOST_RUNS = 100_000
 _Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
@@ -72,24 +72,35 @@ def _read(path: Path) -> Request:
         request = _request(document)
     if isinstance(request.game, str) and "." in request.game:  # a path, which is relative to the file
         request.game = str(path.parent / Path(request.game).expanduser())
+    if isinstance(request.method, str | list):
+        named = _listed("method", request.method)
+        request.method = [str(path.parent / name) if ".py:" in str(name) else name for name in named]
     return request
 
 
 def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
     """Validate everything on the host. The trainers are in the order of the manifest's settings."""
-    named = [subject.default_method] if request.method is None else _listed("method", request.method)
-    methods = _distinct("method", [subject.method(str(name)) for name in named])
+    methods = []
+    for given in [None] if request.method is None else _listed("method", request.method):
+        subject, name = subject.offering(given)
+        methods.append(name)
+    _distinct("method", methods)
     seeds = _seeds(request.seeds)
     axes = {key: _listed(key, options) for key, options in request.sweep.items()}
     if (runs := len(methods) * len(seeds) * math.prod(map(len, axes.values()))) > MOST_RUNS:
         raise InputError(f"the sweep has {runs:,} runs, over the limit of {MOST_RUNS:,}")
 
-    trainers, settings = [], []
-    for method, point in itertools.product(methods, itertools.product(*axes.values())):
-        trainers.append(trainer := subject.trainer(method, request.set | dict(zip(axes, point, strict=True))))
-        settings.append(
-            Setting(method=method, values=values(trainer), steps_per_update=trainer.steps_per_update)
-        )
+    points = list(itertools.product(methods, itertools.product(*axes.values())))
+    trainers = load(
+        subject.trainer(method, request.set | dict(zip(axes, point, strict=True))) for method, point in points
+    )
+    settings = [
+        Setting(method=method, values=values(trainer), steps_per_update=trainer.steps_per_update)
+        for (method, _), trainer in zip(points, trainers, strict=True)
+    ]
+    reported = [name for name in trainers[0].reported if all(name in other.reported for other in trainers)]
+    if any([trainer.reported[0]] != reported[:1] for trainer in trainers):
+        raise InputError("these methods lead with different metrics, so they cannot share a sweep")
     for key, options in axes.items():
         if len({setting.values[key] for setting in settings}) < len(options):
             raise InputError(f"{key}: a value is swept twice")
@@ -99,9 +110,10 @@ def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
             name: importlib.metadata.version(name) for name in ("jaxmsg", "jax", "jaxlib", "flax", "optax")
         },
         game=subject.source,
+        own_methods=dict(subject.sources),
         seeds=seeds,
         swept=list(axes),
-        reported=list(subject.base.reported),
+        reported=reported,
         deterministic=request.deterministic,
         wandb=request.wandb,
         settings=settings,

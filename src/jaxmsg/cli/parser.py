@@ -37,7 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     train = command("train", "train a sweep of seeds, methods and settings")
     train.add_argument("game", nargs="?", metavar="GAME", help=_GAME)
-    train.add_argument("--method", action="append", metavar="A,B", help="methods to compare (default: sgoc)")
+    train.add_argument("--method", action="append", metavar="A,B", help="names or path.py:Name (default: the game's first)")
     train.add_argument("--seeds", type=int, metavar="N", help="train seeds 0 to N-1 (default: 8)")
     pairs(train, "--set", "KEY=VALUE", "change a key; `jaxmsg list GAME` shows them all")
     pairs(train, "--sweep", "KEY=V1,V2", "try each value; several sweeps form a grid")
@@ -77,10 +77,10 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("folders", nargs="+", metavar="DIR")
     report.add_argument("--out", metavar="DIR", help="where to write it (default: inside the first folder)")
 
-    render = command("render", "animate an episode of a trained run")
+    render = command("render", "draw an episode of a trained run, or what it has learned")
     render.add_argument("--run", help="a name from summary.csv (default: the first)")
     render.add_argument("--seed", type=int, default=0, help="which episode")
-    render.add_argument("--out", metavar="FILE.gif", help="where to write it (default: inside the folder)")
+    render.add_argument("--out", metavar="FILE", help=".gif: an episode; .png or .pdf: the protocol or analyses")
 
     credibility = command("credibility", "train fresh receivers against each frozen sender")
     credibility.add_argument(

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jax import Array
@@ -11,6 +11,7 @@ from jaxmsg.errors import InputError
 from jaxmsg.settings import Settings, setting
 
 Metrics = dict[str, Array]
+Diagram = Callable[[Any], None]  # paints on matplotlib axes
 
 
 class Yardstick(NamedTuple):
@@ -33,6 +34,14 @@ class Picture(NamedTuple):
     column_names: Sequence[str] = ()
 
 
+class Milestone(NamedTuple):
+    """A summary column: `per_update` x the updates at the first evaluation whose headline reaches `level`."""
+
+    name: str
+    level: float
+    per_update: float
+
+
 class Choice(NamedTuple):
     title: str
     names: Sequence[str]
@@ -41,21 +50,23 @@ class Choice(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """One step of an animation. `draw` paints the state on matplotlib axes."""
+    """One step of an animation."""
 
     caption: str
-    draw: Callable[[Any], None]
+    draw: Diagram
     choices: Sequence[Choice]
 
 
 class Trainer(Settings, abc.ABC):
     """Pure functions of one run. The state is a pytree of arrays that holds its own random key."""
 
-    # The metrics that tables and pictures lead with. The first is the headline, and more is better.
-    reported: ClassVar[tuple[str, ...]] = ("score",)
-
     updates: int = setting(3000, "learning steps in a run", traced=True, ge=1, le=10**9)
     evaluations: int = setting(50, "points on each learning curve after the first", ge=1, le=10_000)
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        """The metrics that tables and pictures lead with. The first is the headline, and more is better."""
+        return ("score",)
 
     @property
     @abc.abstractmethod
@@ -82,8 +93,20 @@ class Trainer(Settings, abc.ABC):
     def yardstick(self) -> Yardstick | None:
         return None
 
+    def milestones(self) -> list[Milestone]:
+        return []
+
     def pictures(self) -> list[Picture]:
         return []
+
+    def diagrams(self, state: Any, key: Array) -> list[Diagram]:
+        """What `render` shows beside the `pictures`."""
+        return []
+
+    @property
+    def animated(self) -> bool:
+        """Whether `render` shows an episode, and not the diagrams and pictures, unless told otherwise."""
+        return True
 
     def episode(self, state: Any, key: Array) -> list[Frame]:
         raise InputError(f"{type(self).__name__} cannot draw an episode")

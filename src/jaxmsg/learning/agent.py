@@ -4,13 +4,13 @@ from typing import Any, Literal, NamedTuple
 
 import flax.linen as nn
 import jax
-import optax
 from jax import Array
 
+from jaxmsg.learning.learner import Learner, faded
 from jaxmsg.learning.models import Model
 from jaxmsg.learning.networks import MLP, Activation, ConvNet, GridNet, Recurrent
 from jaxmsg.learning.policy_terms import marginal, revival, soft_advantages
-from jaxmsg.settings import Settings, setting
+from jaxmsg.settings import setting
 
 
 class Inputs(NamedTuple):
@@ -28,9 +28,7 @@ class Inputs(NamedTuple):
     memory: int = 0
 
 
-class Agent(Settings):
-    """`progress` runs from 0 at the first update to 1 after the last."""
-
+class Agent(Learner):
     network: Literal["mlp", "grid", "conv"] = setting(
         "mlp", "kind of network; grid and conv need a game on a grid"
     )
@@ -39,13 +37,7 @@ class Agent(Settings):
     critic_width: int | None = setting(None, "width of critics; auto: as the policy", ge=1, le=4096)
     critic_depth: int | None = setting(None, "depth of critics; auto: as the policy", ge=0, le=16)
     activation: Activation = setting("relu", "nonlinearity of hidden layers")
-    learning_rate: float = setting(3e-3, "Adam's first step size for the policy", ge=0)
-    critic_learning_rate: float = setting(3e-3, "Adam's first step size for critics", ge=0)
-    anneal: float = setting(1.0, "step sizes are scaled by (1 - anneal x progress)^2", ge=0, le=1)
-    beta1: float = setting(0.9, "Adam's momentum for the policy", ge=0, lt=1)
-    beta2: float = setting(0.99, "Adam's memory of squared gradients for the policy", ge=0, lt=1)
-    clip: float = setting(1.0, "largest gradient", gt=0)
-    clip_by: Literal["norm", "entry"] = setting("norm", "what clip limits")
+    critic_learning_rate: float = setting(3e-3, "first step size for critics", ge=0)
     target_rate: float | None = setting(
         None, "how far target critics move each update; auto: no target networks", gt=0, le=1
     )
@@ -62,26 +54,20 @@ class Agent(Settings):
 
         `sampled` is a part of `payoffs` whose gradient the caller estimates from samples and adds.
         """
-        left: Any = (1 - progress) ** self.entropy_decay
-        bonus = self.final_entropy + (self.entropy - self.final_entropy) * left
+        bonus = faded(self.entropy, self.final_entropy, progress, self.entropy_decay)
         advantages = soft_advantages(log_policy, payoffs, bonus)
         rest = advantages if sampled is None else soft_advantages(log_policy, payoffs - sampled, bonus)
         return marginal(log_policy, visits, rest) + self.revival * revival(visits, advantages)
 
     def policy(self, inputs: Inputs, outputs: int, progress: Array | float = 0.0) -> Model:
         network = self._network(inputs, (self.width,) * self.depth, outputs)
-        optimiser = self._optimiser(self.learning_rate, progress, b1=self.beta1, b2=self.beta2)
-        return Model(network, inputs.example, optimiser)
+        return Model(network, inputs.example, self.descent(progress))
 
     def critic(self, inputs: Inputs, outputs: int, progress: Array | float = 0.0) -> Model:
         depth = self.depth if self.critic_depth is None else self.critic_depth
         network = self._network(inputs, (self.critic_width or self.width,) * depth, outputs)
-        optimiser = self._optimiser(self.critic_learning_rate, progress)
-        return Model(network, inputs.example, optimiser, self.target_rate)
-
-    def _optimiser(self, rate: float, progress: Any, **betas: Any) -> optax.GradientTransformation:
-        clip = optax.clip_by_global_norm if self.clip_by == "norm" else optax.clip
-        return optax.chain(clip(self.clip), optax.adam(rate * (1 - self.anneal * progress) ** 2, **betas))
+        learner = self.replace(learning_rate=self.critic_learning_rate, beta1=0.9, beta2=0.999)
+        return Model(network, inputs.example, learner.descent(progress), self.target_rate)
 
     def _network(self, inputs: Inputs, hidden: tuple[int, ...], outputs: int) -> nn.Module:
         top = (hidden, outputs, self.activation)

@@ -25,16 +25,28 @@ def gumbel_softmax_given(key: Array, log_probabilities: Array, drawn: Array, tem
     return jax.nn.softmax((log_probabilities + (perturbed - fixed)) / temperature)
 
 
+def dru(activations: Array, noise: Array | None) -> Array:
+    """The discretise/regularise unit (Foerster et al. 2016).
+
+    In training it sends sigmoid(activation + noise); with no noise given, the hard bit activation > 0.
+    """
+    return (activations > 0).astype(jnp.float32) if noise is None else jax.nn.sigmoid(activations + noise)
+
+
+def word_bits(bits: int) -> np.ndarray:
+    """The bits [2^b, b] of each word, lowest first."""
+    return (np.arange(2**bits)[:, None] >> np.arange(bits) & 1).astype(np.float32)
+
+
 def dru_word_log_probabilities(activations: Array, noise: float) -> Array:
-    """Log-probability [..., 2^b] of each word that a DRU (Foerster et al. 2016) makes of b activations.
+    """Log-probability [..., 2^b] of each word that a DRU makes of b activations.
 
     The unit adds Gaussian noise and reads a bit as 1 above zero, so Pr(1) = Phi(activation / noise).
     """
-    bits = activations.shape[-1]
-    words = (np.arange(2**bits) >> np.arange(bits)[:, None] & 1).astype(np.float32)
+    words = word_bits(activations.shape[-1]).T
     return normal_log_cdf(activations / noise) @ words + normal_log_cdf(-activations / noise) @ (1 - words)
 
 
 def dru_word(activations: Array) -> Array:
     """The word [...] that a DRU sends when it is scored: hard bits with no noise."""
-    return jnp.sum((activations > 0) * 2 ** np.arange(activations.shape[-1]), axis=-1)
+    return jnp.sum(dru(activations, None).astype(int) * 2 ** np.arange(activations.shape[-1]), axis=-1)

@@ -44,3 +44,23 @@ def thresholds(probabilities: Array) -> Array:
 def pick(thresholds: Array, uniform: Array) -> Array:
     """Sample by inverting the cumulative distribution: one random number for any number of choices."""
     return jnp.sum(thresholds <= uniform[..., None], axis=-1, dtype=jnp.int32)
+
+
+def sample(log_probabilities: Array, uniform: Array) -> Array:
+    return pick(thresholds(jnp.exp(log_probabilities)), uniform)
+
+
+def pick_among(allowed: Array, uniform: Array) -> Array:
+    """One of the `allowed` [..., n] choices, each as likely as any other."""
+    # Whole counts are exact, so rounding can never select a forbidden choice.
+    count = allowed.sum(axis=-1)
+    return pick(thresholds(allowed.astype(jnp.float32)), jnp.minimum(jnp.floor(uniform * count), count - 1))
+
+
+def entropy(log_probabilities: Array) -> Array:
+    return -row_sums(jnp.exp(log_probabilities) * log_probabilities)
+
+
+def chosen(table: Array, choices: Array) -> Array:
+    """The entries [...] of `table` [..., n]. Its derivative is a product, where indexing needs a scatter."""
+    return row_sums(table * jax.nn.one_hot(choices, table.shape[-1]))

@@ -37,46 +37,57 @@ class Pass(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """Built afresh inside a traced function, since its rates may be tracers."""
+    """Built afresh inside a traced function, since its rates may be tracers.
+
+    `example` has the shape of the network's input, or is a tuple of the shapes of several.
+    """
 
     network: nn.Module
-    example: jax.ShapeDtypeStruct
+    example: Any
     optimiser: optax.GradientTransformation
     target_rate: float | None = None
 
+    def variables(self, key: Array) -> Any:
+        return self.network.init(key, *map(jnp.zeros_like, jax.tree.leaves(self.example)))
+
     def init(self, key: Array) -> Weights:
-        parameters, _ = ravel_pytree(self.network.init(key, jnp.zeros_like(self.example)))
+        parameters, _ = ravel_pytree(self.variables(key)["params"])
         target = None if self.target_rate is None else parameters
         return Weights(parameters, self.optimiser.init(parameters), target)
 
-    def __call__(self, weights: Weights, *inputs: Array, method: str | None = None) -> Any:
-        return self._apply(weights.parameters, *inputs, method=method)
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, _parameter_shapes(self.network, self.example)[0]))
+
+    def unflatten(self, flat: Array) -> Any:
+        """The network's variables. Leading axes of `flat` are kept."""
+        shapes, structure = _parameter_shapes(self.network, self.example)
+        parts = jnp.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]], dtype=int), axis=-1)
+        leaves = (part.reshape(*flat.shape[:-1], *shape) for part, shape in zip(parts, shapes, strict=True))
+        return {"params": structure.unflatten(leaves)}
+
+    def apply(self, flat: Array, *inputs: Any, **options: Any) -> Any:
+        return self.network.apply(self.unflatten(flat), *inputs, **options)
+
+    def __call__(self, weights: Weights, *inputs: Any, **options: Any) -> Any:
+        return self.apply(weights.parameters, *inputs, **options)
+
+    def descend(self, weights: Weights, gradient: Array) -> Weights:
+        step, optimiser = self.optimiser.update(gradient, weights.optimiser)
+        parameters, target = weights.parameters + step, weights.target
+        if target is not None:
+            target = target + self.target_rate * (parameters - target)
+        return Weights(parameters, optimiser, target)
 
     def forward(self, weights: Weights, inputs: Array, head: Callable[[Array], Array] = jnp.asarray) -> Pass:
         """Run the network, followed by `head`."""
-        outputs, pull_back = jax.vjp(lambda flat: head(self._apply(flat, inputs)), weights.parameters)
-
-        def ascend(direction: Array) -> Weights:
-            step, optimiser = self.optimiser.update(-pull_back(direction)[0], weights.optimiser)
-            parameters, target = weights.parameters + step, weights.target
-            if target is not None:
-                target = target + self.target_rate * (parameters - target)
-            return Weights(parameters, optimiser, target)
-
-        lagging = outputs if weights.target is None else head(self._apply(weights.target, inputs))
-        return Pass(outputs, lagging, ascend)
-
-    def _apply(self, flat: Array, *inputs: Array, method: str | None = None) -> Any:
-        shapes, structure = _parameter_shapes(self.network, self.example)
-        parts = jnp.split(flat, np.cumsum([math.prod(shape) for shape in shapes[:-1]]))
-        return self.network.apply(
-            structure.unflatten(map(jnp.reshape, parts, shapes)), *inputs, method=method
-        )
+        outputs, pull_back = jax.vjp(lambda flat: head(self.apply(flat, inputs)), weights.parameters)
+        lagging = outputs if weights.target is None else head(self.apply(weights.target, inputs))
+        return Pass(outputs, lagging, lambda direction: self.descend(weights, -pull_back(direction)[0]))
 
 
 @functools.cache
-def _parameter_shapes(network: nn.Module, example: jax.ShapeDtypeStruct) -> tuple[list[tuple[int, ...]], Any]:
-    leaves, structure = jax.tree.flatten(
-        jax.eval_shape(lambda x: network.init(jax.random.key(0), x), example)
-    )
+def _parameter_shapes(network: nn.Module, example: Any) -> tuple[list[tuple[int, ...]], Any]:
+    variables = jax.eval_shape(lambda xs: network.init(jax.random.key(0), *xs), jax.tree.leaves(example))
+    leaves, structure = jax.tree.flatten(variables["params"])
     return [leaf.shape for leaf in leaves], structure

@@ -1,7 +1,7 @@
 """Networks over vectors of integer codes or of floats."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
@@ -24,12 +24,16 @@ def _initializer(fan_in: int, gain: float) -> nn.initializers.Initializer:
 
 
 class MLP(nn.Module):
-    """Takes codes [..., k] below `sizes`, or floats; one-hot floats give what their codes give."""
+    """Takes codes [..., k] below `sizes`, or floats; one-hot floats give what their codes give.
+
+    A small `gain` in the last layer starts policies near uniform and critics near zero.
+    """
 
     sizes: tuple[int, ...] | None
     hidden: tuple[int, ...]
     outputs: int
-    activation: Activation
+    activation: Activation = "relu"
+    gain: float = 0.1
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
@@ -38,8 +42,8 @@ class MLP(nn.Module):
             last = layer == len(self.hidden)
             sizes = self.sizes if layer == 0 else None
             rows, active = (sum(sizes), len(sizes)) if sizes else (values.shape[-1],) * 2
-            # A small last layer starts policies near uniform and critics near zero.
-            kernel = self.param(f"kernel{layer}", _initializer(active, 0.1 if last else 1), (rows, width))
+            initializer = _initializer(active, self.gain if last else 1)
+            kernel = self.param(f"kernel{layer}", initializer, (rows, width))
             if sizes is None or jnp.issubdtype(values.dtype, jnp.floating):
                 values = values @ kernel
             elif rows <= _WIDEST_ONE_HOT:
@@ -51,6 +55,49 @@ class MLP(nn.Module):
             if not last:
                 values = getattr(nn, self.activation)(values)
         return values
+
+
+class Mix(nn.Module):
+    """A dense layer on the concatenation of `parts`, which may broadcast against each other.
+
+    Each part is multiplied before it is broadcast: in a graph, once a node and not once an edge.
+    """
+
+    outputs: int
+
+    @nn.compact
+    def __call__(self, *parts: Array) -> Array:
+        initializer = _initializer(sum(part.shape[-1] for part in parts), 1)
+        total = self.param("bias", nn.initializers.zeros, (self.outputs,))
+        for index, part in sorted(enumerate(parts), key=lambda item: item[1].size):
+            total += part @ self.param(f"kernel{index}", initializer, (part.shape[-1], self.outputs))
+        return total
+
+
+class GRU(nn.Module):
+    """A gated recurrent unit with one product for its inputs and one for its state, where flax's has six."""
+
+    @nn.compact
+    def __call__(self, state: Array, *inputs: Array) -> Array:
+        gates = 3 * state.shape[-1]
+        reset, keep, new = jnp.split(Mix(gates)(*inputs), 3, axis=-1)
+        own_reset, own_keep, own_new = jnp.split(Mix(gates)(state), 3, axis=-1)
+        candidate = jnp.tanh(new + _gate(reset + own_reset) * own_new)
+        return candidate + _gate(keep + own_keep) * (state - candidate)
+
+
+def unroll(cell: nn.Module, state: Any, *sequences: Any) -> Any:
+    """The states [T, ...] after each step of `state = cell(state, *inputs)`."""
+
+    def step(cell: nn.Module, state: Any, *inputs: Any) -> tuple[Any, Any]:
+        return (cell(state, *inputs),) * 2
+
+    return nn.scan(step, variable_broadcast="params", split_rngs={"params": False})(cell, state, *sequences)[1]
+
+
+def _gate(values: Array) -> Array:
+    """The logistic function, by way of tanh, which XLA computes faster."""
+    return 0.5 + 0.5 * jnp.tanh(0.5 * values)
 
 
 class ConvNet(nn.Module):
@@ -126,16 +173,15 @@ class Recurrent(nn.Module):
     activation: Activation
 
     def setup(self) -> None:
-        self.cell = nn.GRUCell(self.memory)
+        self.cell = GRU()
         self.head = MLP(None, self.hidden, self.outputs, self.activation)
 
     def __call__(self, codes: Array) -> Array:
         inputs = one_hot(codes, self.sizes)
-        unroll = nn.scan(nn.GRUCell.__call__, variable_broadcast="params", split_rngs={"params": False})
-        _, memories = unroll(self.cell, jnp.zeros((codes.shape[1], self.memory)), inputs)
+        memories = unroll(self.cell, jnp.zeros((codes.shape[1], self.memory)), inputs)
         return self.head(jnp.concatenate([inputs, memories], axis=-1))
 
     def step(self, memory: Array, codes: Array) -> tuple[Array, Array]:
         inputs = one_hot(codes, self.sizes)
-        memory, _ = self.cell(memory, inputs)
+        memory = self.cell(memory, inputs)
         return memory, self.head(jnp.concatenate([inputs, memory], axis=-1))

@@ -1,8 +1,9 @@
-"""Rewards in standard units, and the one-step targets that critics regress on."""
+"""Rewards in standard units, and the targets that critics regress on."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -37,3 +38,23 @@ def td_targets(rewards: Array, ended: Array, values: Array, discount: float, uni
         return standard
     nothing_more = -units.offset / units.scale / (1 - discount)
     return standard + discount * jnp.where(ended, nothing_more, jnp.roll(values, -1, axis=0))
+
+
+def lambda_returns(
+    rewards: Array, ended: Array, cut: Array, values: Array, discount: float, trace: Any
+) -> Array:
+    """G_t = r_t + discount * ((1 - trace) v_{t+1} + trace G_{t+1}), over the first axis.
+
+    A `trace` of 1 gives Monte Carlo returns and 0 one-step targets; in an array, that of step t + 1
+    applies. At a real ending G_t = r_t. A step that is `cut`, by a time limit or the end of the
+    batch, only lends its value: G_t = v_t.
+    """
+    chex.assert_equal_shape([rewards, values])
+
+    def earlier(ahead: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
+        reward, end, stop, value, kept = step
+        total = jnp.where(stop, value, reward + discount * jnp.where(end, 0, ahead))
+        return value + kept * (total - value), total
+
+    steps = (rewards, ended, cut, values, jnp.broadcast_to(trace, values.shape))
+    return jax.lax.scan(earlier, jnp.zeros_like(values[0]), steps, reverse=True)[1]

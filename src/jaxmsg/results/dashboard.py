@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from jaxmsg.errors import InputError, blame
+from jaxmsg.errors import InputError, blame, needs_extra
 from jaxmsg.results.tracking import DEFAULT_PROJECT
 
-_CURVES = ("sender_return", "receiver_return", "receiver_regret", "honesty")
+_CURVES = ("score", "sender_return", "receiver_return", "receiver_regret", "honesty")
 _HEATMAPS = ("honesty", "sender_return", "receiver_return")
 
 
@@ -16,9 +16,7 @@ def build_dashboard(entity: str, project: str) -> Any:
         import wandb_workspaces.reports.v2 as panels
         import wandb_workspaces.workspaces as workspaces
     except ImportError:
-        raise InputError(
-            'the dashboard needs an extra: pip install ".[dashboard]" in the jaxmsg folder'
-        ) from None
+        raise needs_extra("the dashboard", "dashboard") from None
 
     curves: list[Any] = [
         panels.LinePlot(

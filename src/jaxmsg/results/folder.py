@@ -22,6 +22,7 @@ class RunFolder:
         self.curves = self.path / "curves.csv"
         self.picture = self.path / "curves.png"
         self.summary = self.path / "summary.csv"  # written last, so it marks a finished sweep
+        self.teachers = self.path / "teachers"
         self.checkpoints = Checkpoints(self.path / "checkpoint")
 
     def require_unused(self) -> None:
@@ -33,6 +34,7 @@ class RunFolder:
             self.curves,
             self.picture,
             self.summary,
+            self.teachers,
             self.checkpoints.folder,
         )
         if taken := [path.name for path in ours if path.exists()]:

@@ -8,8 +8,8 @@ import pydantic
 FORMAT = 1
 
 
-class GameSource(pydantic.BaseModel):
-    """Where the game came from. With none of the optional fields, it was a Python object."""
+class Source(pydantic.BaseModel):
+    """Where a game or a user's method came from. With none of the optional fields, it was a Python object."""
 
     name: str
     built_in: bool = False
@@ -36,7 +36,8 @@ class Manifest(pydantic.BaseModel):
     format: int = FORMAT
     id: str
     versions: dict[str, str]
-    game: GameSource
+    game: Source
+    own_methods: dict[str, Source] = {}
     seeds: list[int]
     swept: list[str]
     reported: list[str]

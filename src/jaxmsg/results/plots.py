@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from jaxmsg.engine.trainer import Picture
+from jaxmsg.engine.trainer import Diagram, Picture
 from jaxmsg.results.statistics import interquartile_mean, interval
 
 _MOST_LABELLED = 20
@@ -137,22 +137,43 @@ def trade_off(
 def language(runs: Mapping[str, tuple[Sequence[Picture], Mapping[str, np.ndarray]]]) -> Figure:
     """A row of probability tables for each run."""
     figure, axes = panels(len(runs), max(1, *(len(pictures) for pictures, _ in runs.values())), 3.2, 2.8)
-    for ax in axes.flat:
-        ax.set_axis_off()
     for row, (run, (pictures, tables)) in zip(axes, runs.items(), strict=True):
-        for ax, picture in zip(row, pictures, strict=False):
-            ax.set_axis_on()
-            table = tables[picture.table]
-            image = ax.imshow(table, vmin=0, vmax=1, cmap="Blues", aspect="auto")
-            for axis, names, count in zip(
-                (ax.yaxis, ax.xaxis), (picture.row_names, picture.column_names), table.shape, strict=True
-            ):
-                ticks = range(0, count, -(-count // 16))
-                axis.set_ticks(
-                    ticks, [names[tick] if names else str(tick) for tick in ticks], fontsize="small"
-                )
-            ax.set(xlabel=picture.columns, ylabel=picture.rows)
-            ax.set_title(f"{run}\n{picture.title}", fontsize="medium")
-        if pictures:
-            figure.colorbar(image, ax=row, label="probability", aspect=15)
+        for ax in row[len(pictures) :]:
+            ax.set_axis_off()
+        _tables(figure, row, pictures, tables, f"{run}\n")
     return figure
+
+
+@plain_text
+def portrait(
+    run: str, diagrams: Sequence[Diagram], pictures: Sequence[Picture], tables: Mapping[str, np.ndarray]
+) -> Figure:
+    """All that a trainer shows of one run."""
+    count = len(diagrams) + len(pictures)
+    columns = min(count, 2 if count == 4 else 3)
+    figure, axes = panels(-(-count // columns), columns, 4.6, 4.2)
+    figure.suptitle(run)
+    for diagram, ax in zip(diagrams, axes.flat, strict=False):
+        diagram(ax)
+    _tables(figure, axes.flat[len(diagrams) : count], pictures, tables)
+    for ax in axes.flat[count:]:
+        ax.set_axis_off()
+    return figure
+
+
+def _tables(
+    figure: Figure, axes: Any, pictures: Sequence[Picture], tables: Mapping[str, np.ndarray], heading: str = ""
+) -> None:
+    for ax, picture in zip(axes, pictures, strict=False):
+        table = tables[picture.table]
+        image = ax.imshow(table, vmin=0, vmax=1, cmap="Blues", aspect="auto")
+        for axis, names, count, most in zip(
+            (ax.yaxis, ax.xaxis), (picture.row_names, picture.column_names), table.shape, (26, 16), strict=True
+        ):
+            ticks = range(0, count, -(-count // most))
+            size = "small" if len(ticks) <= 16 else "xx-small"
+            axis.set_ticks(ticks, [names[tick] if names else str(tick) for tick in ticks], fontsize=size)
+        ax.set(xlabel=picture.columns, ylabel=picture.rows)
+        ax.set_title(heading + picture.title, fontsize="medium")
+    if pictures:
+        figure.colorbar(image, ax=axes, label="probability", aspect=15)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxmsg.engine.checkpoints import Snapshot
 from jaxmsg.engine.loop import evaluation_marks
-from jaxmsg.engine.trainer import Picture, Yardstick
+from jaxmsg.engine.trainer import Milestone, Picture, Yardstick
 from jaxmsg.results.manifest import Manifest
 
 
@@ -16,15 +16,21 @@ class References(NamedTuple):
 
     yardstick: Yardstick | None
     pictures: list[Picture]
+    milestones: list[Milestone]
 
     def to_json(self) -> dict[str, Any]:
         yardstick = self.yardstick and self.yardstick._asdict()
-        return {"yardstick": yardstick, "pictures": [picture._asdict() for picture in self.pictures]}
+        return {
+            "yardstick": yardstick,
+            "pictures": [picture._asdict() for picture in self.pictures],
+            "milestones": [milestone._asdict() for milestone in self.milestones],
+        }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "References":
         yardstick = saved["yardstick"] and Yardstick(**saved["yardstick"])
-        return cls(yardstick, [Picture(**picture) for picture in saved["pictures"]])
+        milestones = [Milestone(**milestone) for milestone in saved.get("milestones", ())]
+        return cls(yardstick, [Picture(**picture) for picture in saved["pictures"]], milestones)
 
 
 def identity(manifest: Manifest, number: int) -> dict[str, Any]:
@@ -46,14 +52,18 @@ def curve(manifest: Manifest, snapshot: Snapshot) -> dict[str, np.ndarray]:
     }
 
 
-def final_metrics(manifest: Manifest, snapshot: Snapshot, yardstick: Yardstick | None) -> dict[str, Any]:
+def final_metrics(manifest: Manifest, snapshot: Snapshot, references: References) -> dict[str, Any]:
     """A diverged run's metrics are NaN: whatever its networks still give would look like a result."""
     columns = curve(manifest, snapshot)
     metrics: dict[str, Any] = {
         name: columns[name][-1] if snapshot.finite else np.float32("nan")
         for name in _ordered(manifest, snapshot)
     }
-    if yardstick is not None:
+    for name, level, per_update in references.milestones:
+        # Never is infinite, not missing: statistics must count such a run as the slowest.
+        first = np.min(columns["update"][columns[manifest.reported[0]] >= level] * 1.0, initial=np.inf)
+        metrics[name] = first * per_update if snapshot.finite else np.nan
+    if (yardstick := references.yardstick) is not None:
         distance = yardstick.optimum - yardstick.random
         # Where obedience allows no more than random play gives, a share of the way means nothing.
         meaningful = distance > 1e-6 * max(abs(yardstick.optimum), abs(yardstick.random))

@@ -38,15 +38,16 @@ def write_report(sweeps: Sequence[Results], out: Path) -> Path:
     by = ["folder"] * (len(sweeps) > 1) + list(
         dict.fromkeys(key for s in sweeps for key in s.setting_columns)
     )
-    extra = [name for name in ("honesty", "optimum_share") if name in summary]
+    honesty = ["honesty"] * ("honesty" in summary)
+    extra = [*honesty, *dict.fromkeys(name for sweep in sweeps for name in sweep.derived_columns)]
 
     def figures() -> Iterator[tuple[str, str, Figure]]:
         yield "curves", "Learning curves", plots.learning_curves(summary, curves, by, metrics, metrics[0])
-        if len(metrics) > 1:
+        if len(metrics) > 1 and all(metric.endswith("_return") for metric in metrics[:2]):
             yield "trade-off", "Who gains", plots.trade_off(summary, by, metrics, _frontiers(sweeps))
         for number, (name, sweep) in enumerate(zip(names, sweeps, strict=True), 1):
             suffix, origin = (f"-{number}", f" in {name}") if len(sweeps) > 1 else ("", "")
-            shown = [*metrics[:2], *(metric for metric in extra[:1] if metric in sweep.summary)]
+            shown = [*metrics[:2], *(metric for metric in honesty if metric in sweep.summary)]
             for x, y in itertools.combinations(sweep.config.swept, 2):
                 if (
                     len(sweep.config.settings) / len(sweep.summary.groupby([x, y], sort=False))

@@ -57,10 +57,15 @@ class Results:
     def setting_columns(self) -> list[str]:
         return ["method", *self.config.swept]
 
+    @property
+    def derived_columns(self) -> list[str]:
+        """What tables show after the reported metrics."""
+        milestones = dict.fromkeys(each.name for known in self.references for each in known.milestones)
+        return [*milestones, *["optimum_share"] * ("optimum_share" in self.summary)]
+
     def table(self, metrics: list[str] | None = None) -> pd.DataFrame:
         """Interquartile means by method and setting, with the first metric's interval and worst seed."""
-        share = ["optimum_share"] if "optimum_share" in self.summary else []
-        metrics = self._known(metrics or [*self.config.reported, *share], self.summary)
+        metrics = self._known(metrics or [*self.config.reported, *self.derived_columns], self.summary)
         return statistics.aggregate(self.summary, self.setting_columns, metrics)
 
     def plot(self, metrics: list[str] | None = None) -> "Figure":

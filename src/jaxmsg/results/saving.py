@@ -29,7 +29,7 @@ def save_results(
             | {"status": records.status(snapshot), "env_steps": curve["env_steps"][-1]}
             | {"train_seconds": round(seconds, 3)}
             | swept
-            | records.final_metrics(manifest, snapshot, references[label.setting].yardstick)
+            | records.final_metrics(manifest, snapshot, references[label.setting])
         )
         curves.append(pd.DataFrame(records.identity(manifest, number) | swept | curve))
     summary, all_curves = pd.DataFrame(rows), pd.concat(curves, ignore_index=True)

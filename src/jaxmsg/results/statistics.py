@@ -53,12 +53,16 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     numbers = table.columns[table.columns.get_loc("diverged") + 1 :]
     headline = table[numbers[0]].abs().max()
     for name in numbers:
-        largest = headline if name in ("low", "high", "worst") else table[name].abs().max()
+        largest = headline if name in ("low", "high", "worst") else table[name].replace(np.inf, 0).abs().max()
         decimals = int(np.clip(3 - np.floor(np.log10(largest)), 0, 3)) if largest > 1e-3 else 3
         style = ".1%" if "share" in name else ".3g" if headline < 1e-3 else f"z.{decimals}f"
-        shown[name] = [format(value, style) if np.isfinite(value) else "-" for value in table[name]]
+        shown[name] = [_number(value, style) for value in table[name]]
     shown["low"] = [
         "-" if low == "-" else f"[{low}, {high}]"
         for low, high in zip(shown["low"], shown.pop("high"), strict=True)
     ]
     return shown.rename(columns={"low": "95% interval", "worst": "worst seed"})
+
+
+def _number(value: float, style: str) -> str:
+    return format(value, style) if np.isfinite(value) else "never" if value == np.inf else "-"

@@ -44,7 +44,7 @@ class Uploader:
             run.log(row, step=int(curve["update"][point]), commit=True)
         self._live[snapshot.number] = run, points
         if references is not None:
-            final = records.final_metrics(self._manifest, snapshot, references.yardstick)
+            final = records.final_metrics(self._manifest, snapshot, references)
             run.summary.update(final | {"status": records.status(snapshot)})
             del self._live[snapshot.number]
             run.finish()

@@ -1,19 +1,16 @@
 """Each named method is a few keys, so an ablation changes one of them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-
-class Method(NamedTuple):
-    summary: str
-    keys: dict[str, Any]
+from jaxmsg.methods.method import Method
+from jaxmsg.methods.signaling.trainer import SignalingTrainer
 
 
 def _method(summary: str, objective: str, form: str, **sender: Any) -> Method:
     keys = {f"sender.{name}": value for name, value in sender.items()}
-    return Method(summary, {"sender.objective": objective, "obedience.form": form, **keys})
+    return Method(summary, SignalingTrainer, {"sender.objective": objective, "obedience.form": form, **keys})
 
 
-DEFAULT_METHOD = "sgoc"
 METHODS = {
     "sgoc": _method("signaling gradient with obedience constraints", "signaling", "signal"),
     "direct": _method("recommends actions, under obedience by action", "direct", "action"),

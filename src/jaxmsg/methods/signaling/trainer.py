@@ -1,6 +1,6 @@
 """The trainer of every signaling method."""
 
-from typing import ClassVar, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -46,8 +46,6 @@ class SignalingState(NamedTuple):
 class SignalingTrainer(Trainer):
     """With `frozen_sender`, the parameters of a trained scheme, only the receivers learn."""
 
-    reported: ClassVar = ("sender_return", "receiver_return", "receiver_regret")
-
     game: SignalingGame
     sender: Sender = Sender()
     receiver: Receiver = Receiver()
@@ -79,6 +77,10 @@ class SignalingTrainer(Trainer):
         for name, value in (("scoring", "exact"), ("networks", "tabulated")):
             if getattr(self, name) == value and not self._enumerable:
                 raise InputError(f"{name}={value} fails with too many states, several receivers or a memory")
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return ("sender_return", "receiver_return", "receiver_regret")
 
     @property
     def steps_per_update(self) -> int:

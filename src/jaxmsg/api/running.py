@@ -1,0 +1,67 @@
+"""Take a planned sweep to its end: train, show progress, log, and write the results."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from jaxmsg.engine import runtime
+from jaxmsg.engine.driver import Advanced, Compiled, Driver
+from jaxmsg.engine.interrupts import stop_requests
+from jaxmsg.engine.program import Hardware
+from jaxmsg.engine.sweep import Run
+from jaxmsg.engine.trainer import Trainer
+from jaxmsg.errors import Interrupted
+from jaxmsg.results.folder import RunFolder
+from jaxmsg.results.manifest import Manifest
+from jaxmsg.results.progress import Progress
+from jaxmsg.results.records import References
+from jaxmsg.results.tracking import Tracker
+
+if TYPE_CHECKING:
+    from jaxmsg.results.results import Results
+
+log = logging.getLogger(__name__)
+
+
+def run_sweep(
+    folder: RunFolder, manifest: Manifest, runs: Sequence[Run], save_seconds: float, shown: bool
+) -> "Results":
+    """Raises Interrupted if it was stopped, and saved, first."""
+    driver = Driver(runs, folder.checkpoints, Hardware.detect(manifest.deterministic), save_seconds)
+    references = functools.cache(lambda setting: _references(runs[setting * len(manifest.seeds)].trainer))
+    progress = Progress(sum(run.env_steps for run in runs), driver.env_steps_done, shown and runtime.leads())
+    tracker = Tracker(manifest, folder.path) if manifest.wandb and runtime.leads() else None
+
+    def report(event: Compiled | Advanced) -> None:
+        progress(event)
+        for snapshot in event.snapshots if tracker and isinstance(event, Advanced) else []:
+            finished = snapshot.done == runs[snapshot.number].trainer.updates
+            tracker.send(snapshot, references(manifest.runs[snapshot.number].setting) if finished else None)  # type: ignore[union-attr]
+
+    try:
+        with stop_requests() as stop, contextlib.closing(progress):
+            if not driver.train(stop, report):
+                raise Interrupted
+        # Imported late: pandas, SciPy and matplotlib would delay the start of training by seconds.
+        from jaxmsg.results.results import Results
+        from jaxmsg.results.saving import save_results
+
+        with runtime.leader_first():
+            if runtime.leads():
+                known = [references(setting) for setting in range(len(manifest.settings))]
+                save_results(folder, manifest, driver.finished, known, driver.seconds)
+        return Results(folder.path)
+    finally:
+        if tracker:
+            tracker.close()
+
+
+def _references(trainer: Trainer) -> References:
+    try:
+        yardstick = trainer.yardstick()
+    except RuntimeError as error:  # a solver's failure must not cost the results of training
+        log.warning("No optimum is shown: %s", error)
+        yardstick = None
+    return References(yardstick, trainer.pictures(), trainer.milestones())

@@ -1,0 +1,1 @@
+"""Labelled examples and graphs, read from files."""

@@ -1,0 +1,1 @@
+"""Games for n agents that act at once."""

@@ -1,0 +1,1 @@
+"""CommNet (Sukhbaatar et al. 2016)."""

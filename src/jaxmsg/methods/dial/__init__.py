@@ -1,0 +1,1 @@
+"""RIAL and DIAL (Foerster et al. 2016)."""

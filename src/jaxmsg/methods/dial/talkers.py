@@ -1,0 +1,125 @@
+"""A team of recurrent Q-networks, and the channel between them."""
+
+import dataclasses
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmsg.games.team.faults import faulty_message, overrule
+from jaxmsg.games.team.interface import TeamGame, observation_shape
+from jaxmsg.learning.channels import dru, dru_word, word_bits
+from jaxmsg.learning.crew import Crew
+from jaxmsg.learning.learner import Learner
+from jaxmsg.learning.models import Model
+from jaxmsg.methods.dial.network import QNetwork
+from jaxmsg.methods.team.rollout import Turn, by_agent
+from jaxmsg.settings import Settings, setting
+
+
+class QAgent(Learner):
+    width: int = setting(32, "units in every layer", ge=1, le=4096)
+    layers: int = setting(1, "stacked GRUs", ge=1, le=8)
+    shared: bool = setting(True, "whether all agents use one network")
+    batch_norm: bool = setting(False, "normalise images and messages")
+    discount: float = setting(1.0, "discount on future reward", ge=0, le=1)
+    trace: float = setting(0.8, "lambda of the targets; 0 is one-step Q-learning", ge=0, le=1)
+    exploration: float = setting(0.1, "chance of a random choice at the first update", ge=0, le=1)
+    final_exploration: float = setting(0.02, "and at the last", ge=0, le=1)
+    target_period: int = setting(20, "updates between copies to the target network", traced=True, ge=1)
+
+
+class Channel(Settings):
+    kind: Literal["dru", "chosen", "none"] = setting(
+        "dru", "a message is a noisy activation that gradients cross, a choice with Q-values, or absent"
+    )
+    bits: int = setting(1, "bits in a message", ge=1, le=8)
+    noise: float = setting(2.0, "standard deviation of the DRU's noise at the first update", ge=0)
+    final_noise: float = setting(2.0, "and at the last", ge=0)
+
+    @property
+    def outputs(self) -> int:
+        return {"dru": self.bits, "chosen": 2**self.bits, "none": 0}[self.kind]
+
+
+class Mind(NamedTuple):
+    """What the team carries between steps: GRU states, messages in flight, and batch-norm statistics.
+
+    A bit travels as -1 or 1, so that the blank, 0, is neither. `words` are -1 if nothing was sent.
+    """
+
+    layers: tuple[Array, ...]
+    sent: Array
+    words: Array
+    statistics: Any
+    seen: Array | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Talkers:
+    """One set of `variables` at play. Batch-norm statistics move only while `training`."""
+
+    game: TeamGame
+    channel: Channel
+    crew: Crew
+    variables: Any
+    training: bool = False
+
+    def wake(self, starts: Any, statistics: Any) -> Mind:
+        network: Any = self.crew.model.network
+        shape = (self.game.layout.agents, len(jax.tree.leaves(starts)[0]))
+        layers = (jnp.zeros((*shape, network.width)),) * network.layers
+        statistics, seen = self._encode(statistics, starts) if self.game.layout.still else (statistics, None)
+        return Mind(layers, jnp.zeros((*shape, self.channel.bits)), jnp.full(shape, -1), statistics, seen)
+
+    def think(self, mind: Mind, turn: Turn) -> tuple[Mind, Array, Array]:
+        """The action values [A, E, actions], and the outputs [A, E, ...] that make a message."""
+        layout, statistics, seen = self.game.layout, mind.statistics, mind.seen
+        if seen is None:
+            statistics, seen = self._encode(statistics, turn.states)
+        wires = by_agent(self.game.hears, turn.states)
+        slots = wires[..., None] * mind.sent.swapaxes(0, 1)
+        heard = slots.sum(axis=2) if layout.anonymous else slots.reshape(*slots.shape[:2], -1)
+        facts = [jnp.broadcast_to(np.arange(layout.agents)[:, None], mind.words.shape), turn.previous + 1]
+        facts += [mind.words + 1] if self.channel.kind == "chosen" else []
+        statistics, (layers, outputs) = self._run(
+            "step", statistics, mind.layers, seen, heard, jnp.stack(facts, axis=-1)
+        )
+        values, message = jnp.split(outputs, [layout.actions], axis=-1)
+        return mind._replace(layers=layers, statistics=statistics), values, message
+
+    def bits(self, message: Array, noise: Array | None = None, words: Array | None = None) -> Array:
+        """The bits [A, E, b], from 0 to 1, for a network's outputs. Chosen `words` are greedy unless given."""
+        if self.channel.kind == "dru":
+            return dru(message, noise)
+        return jnp.asarray(word_bits(self.channel.bits))[message.argmax(axis=-1) if words is None else words]
+
+    def send(self, mind: Mind, turn: Turn, bits: Array) -> Mind:
+        key = jax.random.fold_in(turn.key, 1)
+        bits = overrule(self.game, bits, faulty_message(self.game, key, turn.fault, self.channel.bits))
+        speaks = by_agent(self.game.speaks, turn.states)
+        words = jnp.where(speaks, dru_word(bits - 0.5), -1)
+        return mind._replace(sent=speaks[..., None] * (2 * bits - 1), words=words)
+
+    def _encode(self, statistics: Any, states: Any) -> tuple[Any, Array]:
+        return self._run("encode", statistics, by_agent(self.game.observe, states))
+
+    def _run(self, method: str, statistics: Any, *inputs: Any) -> tuple[Any, Any]:
+        def run(own: tuple[Any, Any], *rows: Any) -> tuple[Any, Any]:
+            mutable = list(own[1]) if self.training else []
+            outputs, moved = self.crew.model.network.apply(own[0] | own[1], *rows, method=method, mutable=mutable)
+            return own[1] | jax.lax.stop_gradient(moved), outputs
+
+        return self.crew.over(run, (self.variables, statistics), *inputs)
+
+
+def q_crew(game: TeamGame, agent: QAgent, channel: Channel, progress: Array | float = 0.0) -> Crew:
+    layout = game.layout
+    facts = (layout.agents, layout.actions + 1, *[2**channel.bits + 1] * (channel.kind == "chosen"))
+    outputs = layout.actions + channel.outputs
+    network = QNetwork(layout.observation_sizes, facts, agent.width, agent.layers, outputs, agent.batch_norm)
+    heard = jax.ShapeDtypeStruct((1, channel.bits * (1 if layout.anonymous else layout.agents)), jnp.float32)
+    example = (observation_shape(game), heard, jax.ShapeDtypeStruct((1, len(facts)), jnp.int32))
+    return Crew(Model(network, example, agent.descent(progress)), 1 if agent.shared else layout.agents)

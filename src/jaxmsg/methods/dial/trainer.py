@@ -1,0 +1,179 @@
+"""Recurrent Q-learning with messages, and no replay."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmsg.batching import each
+from jaxmsg.engine.trainer import Diagram, Metrics, Picture
+from jaxmsg.games.team.faults import sound
+from jaxmsg.games.team.interface import TeamGame
+from jaxmsg.learning.crew import Crew
+from jaxmsg.learning.distributions import chosen, pick_among
+from jaxmsg.learning.learner import faded
+from jaxmsg.learning.models import Weights
+from jaxmsg.learning.returns import lambda_returns
+from jaxmsg.methods.dial import protocols
+from jaxmsg.methods.dial.talkers import Channel, Mind, QAgent, Talkers, q_crew
+from jaxmsg.methods.team.rollout import Policy, Steps, Turn, begin, by_agent, draw_starts, rollout
+from jaxmsg.methods.team.trainer import TeamTrainer
+
+_EPISODES_FOR_PROTOCOLS = 4096
+
+
+class QState(NamedTuple):
+    """`target` is the target network's parameters and statistics."""
+
+    key: Array
+    step: Array
+    weights: Weights
+    statistics: Any
+    target: tuple[Array, Any]
+
+
+class _Notes(NamedTuple):
+    """`best` is the target network's value of the step, which the step before bootstraps from."""
+
+    values: Array
+    best: Array
+    explored: Array
+    word_values: Array | None = None
+    best_with_words: Array | None = None
+    spoke: Array | None = None
+
+
+class QTrainer(TeamTrainer):
+    agent: QAgent = QAgent()
+    channel: Channel = Channel()
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return ("score", "blanked_score")
+
+    @property
+    def greedy_policy(self) -> bool:
+        return True
+
+    def init(self, key: Array) -> QState:
+        key, network_key = jax.random.split(key)
+        crew = q_crew(self.game, self.agent, self.channel)
+        weights, variables = crew.init(network_key), each(crew.model.variables, jax.random.split(key, crew.copies))
+        statistics = {name: value for name, value in variables.items() if name != "params"}
+        return QState(key, jnp.zeros((), int), weights, statistics, (weights.parameters, statistics))
+
+    def update(self, state: QState) -> tuple[QState, Metrics]:
+        key, play_key = jax.random.split(state.key)
+
+        def loss(parameters: Array) -> tuple[Array, Any]:
+            losses, statistics = self.losses(state, parameters, play_key)
+            return losses.mean(), statistics
+
+        (value, statistics), gradients = jax.value_and_grad(loss, has_aux=True)(state.weights.parameters)
+        crew = q_crew(self.game, self.agent, self.channel, state.step / self.updates)
+        weights, step = crew.descend(state.weights, gradients, sound(self.game)), state.step + 1
+        due, latest = step % self.agent.target_period == 0, (weights.parameters, statistics)
+        target = jax.tree.map(lambda new, old: jnp.where(due, new, old), latest, state.target)
+        return QState(key, step, weights, statistics, target), {"loss": value}
+
+    def losses(self, state: QState, parameters: Array, key: Array) -> tuple[Array, Any]:
+        """Each agent's half squared errors [A] in a mean episode of a fresh batch, and the new statistics."""
+        start_key, key = jax.random.split(key)
+        starts = draw_starts(self.game, start_key, self.episodes)
+        policy = self._learning_policy(state, parameters, starts)
+        steps, _, (mind, _) = rollout(self.game, policy, begin(self.game, starts), key)
+        notes: _Notes = steps.notes
+        errors = (notes.values - self._targets(steps, notes.best)) ** 2
+        if self.channel.kind == "chosen":
+            joint = self._targets(steps, notes.best_with_words)
+            errors = jnp.where(steps.notes.spoke, (notes.values - joint) ** 2 + (notes.word_values - joint) ** 2, errors)
+        counted = (steps.live & ~steps.cut)[:, None] & sound(self.game)[:, None]
+        return jnp.sum(errors, axis=(0, 2), where=counted) / (2 * self.episodes), mind.statistics
+
+    def evaluate(self, state: QState) -> Metrics:
+        scores = self.scores(state)
+        blanked = scores if self.channel.kind == "none" else self.scores(state, blanked=True)
+        return scores | {"blanked_score": blanked["score"]}
+
+    def policy(self, state: QState, game: TeamGame, starts: Any, blanked: bool = False) -> Policy:
+        team = self._talkers(game, state.weights.parameters)
+
+        def act(mind: Mind, turn: Turn) -> tuple[Mind, Array, Any]:
+            mind, values, message = team.think(mind, turn)
+            if self.channel.kind != "none" and not blanked:
+                mind = team.send(mind, turn, team.bits(message))
+            actions = jnp.where(turn.legal, values, -jnp.inf).argmax(axis=-1)
+            return mind, actions, {"probabilities": jax.nn.one_hot(actions, values.shape[-1]), "words": mind.words}
+
+        return Policy(act, team.wake(starts, state.statistics))
+
+    def policies(self, state: QState) -> dict[str, Array]:
+        if not self.pictures():
+            return {}
+        steps, _ = self.play(state, self.scoring_key(state), _EPISODES_FOR_PROTOCOLS)
+        return protocols.digit_codes(self.game, self.channel.bits, steps)
+
+    def pictures(self) -> list[Picture]:
+        return protocols.digit_pictures(self.game, self.channel.bits) if self.channel.kind != "none" else []
+
+    def diagrams(self, state: QState, key: Array) -> list[Diagram]:
+        if not protocols.has_tree(self.game):
+            return []
+        play = jax.jit(lambda self, state: self.play(state, key, _EPISODES_FOR_PROTOCOLS)[0])
+        return [protocols.decision_tree(jax.device_get(play(self, state)))]
+
+    @property
+    def animated(self) -> bool:
+        return not (self.pictures() or protocols.has_tree(self.game))
+
+    def _talkers(self, game: TeamGame, parameters: Array, training: bool = False) -> Talkers:
+        crew: Crew = q_crew(game, self.agent, self.channel)
+        return Talkers(game, self.channel, crew, crew.model.unflatten(parameters), training)
+
+    def _learning_policy(self, state: QState, parameters: Array, starts: Any) -> Policy:
+        """The target team plays along on the same history: with its own DRU messages, or the words sent."""
+        game, channel, progress = self.game, self.channel, state.step / self.updates
+        online, target = self._talkers(game, parameters, True), self._talkers(game, state.target[0], True)
+        exploration = faded(self.agent.exploration, self.agent.final_exploration, progress)
+        deviation = faded(channel.noise, channel.final_noise, progress)
+
+        def choose(values: Array, allowed: Array, uniform: Array) -> tuple[Array, Array]:
+            greedy = jnp.where(allowed, values, -jnp.inf).argmax(axis=-1)
+            random = pick_among(allowed, uniform / jnp.maximum(exploration, 1e-9))
+            choice = jnp.where(uniform < exploration, random, greedy)
+            return choice, choice != greedy
+
+        def act(minds: tuple[Mind, Mind], turn: Turn) -> tuple[tuple[Mind, Mind], Array, _Notes]:
+            mind, values, message = online.think(minds[0], turn)
+            shadow, lagging, lagging_message = target.think(minds[1], turn)
+            actions, explored = choose(values, turn.legal, turn.uniform)
+            best = jnp.max(lagging, axis=-1, where=turn.legal, initial=-jnp.inf)
+            notes = _Notes(chosen(values, actions), best, explored)
+            if channel.kind == "dru":
+                noise = deviation * jax.random.normal(turn.key, (2, *message.shape))
+                mind = online.send(mind, turn, online.bits(message, noise[0]))
+                shadow = target.send(shadow, turn, target.bits(lagging_message, noise[1]))
+            elif channel.kind == "chosen":
+                uniform = jax.random.uniform(turn.key, actions.shape)
+                words, strayed = choose(message, jnp.ones_like(message, bool), uniform)
+                mind = online.send(mind, turn, online.bits(message, words=words))
+                shadow = shadow._replace(sent=mind.sent, words=mind.words)
+                spoke = by_agent(game.speaks, turn.states)
+                notes = notes._replace(
+                    explored=explored | (strayed & spoke),
+                    word_values=chosen(message, words),
+                    best_with_words=jnp.where(spoke, (best + lagging_message.max(axis=-1)) / 2, best),
+                    spoke=spoke,
+                )
+            return (mind, shadow), actions, notes
+
+        return Policy(act, (online.wake(starts, state.statistics), target.wake(starts, state.target[1])))
+
+    def _targets(self, steps: Steps, best: Any) -> Array:
+        """Watkins's Q(lambda): a trace stops where any agent explored, since what follows is not greedy play."""
+        explored = (steps.notes.explored & sound(self.game)[:, None]).any(axis=1, keepdims=True)
+        trace = jnp.where(explored, 0, self.agent.trace)
+        return jax.lax.stop_gradient(
+            lambda_returns(steps.rewards, steps.ended, steps.cut, best, self.agent.discount, trace)
+        )

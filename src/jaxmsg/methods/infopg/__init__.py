@@ -1,0 +1,1 @@
+"""InfoPG (Konan, Seraj and Gombolay 2022)."""

@@ -1,0 +1,1 @@
+"""Population referential games with action advising (Verma)."""

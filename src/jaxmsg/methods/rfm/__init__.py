@@ -1,0 +1,1 @@
+"""Relational forward models (Tacchetti et al. 2019)."""

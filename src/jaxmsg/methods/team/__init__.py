@@ -1,0 +1,1 @@
+"""What every method for n-agent games shares."""

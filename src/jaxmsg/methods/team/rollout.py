@@ -1,0 +1,116 @@
+"""The one rollout of n-agent games. Axes are time T, agent A and episode E, in that order."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmsg.batching import choose
+from jaxmsg.games.team.faults import overrule
+from jaxmsg.games.team.interface import TeamGame
+from jaxmsg.learning.distributions import pick_among
+
+
+class Turn(NamedTuple):
+    """What a policy is given at a step.
+
+    `previous` actions [A, E] are -1 at the start of an episode. `fault` [E] is what the faulty agent
+    is about to do. `uniform` [A, E] are fresh random numbers, and `key` gives any more.
+    """
+
+    states: Any
+    legal: Array
+    previous: Array
+    fault: Array
+    uniform: Array
+    key: Array
+
+
+class Policy(NamedTuple):
+    """`act(memory, turn)` gives the next memory, the actions [A, E], and notes that the rollout keeps."""
+
+    act: Callable[[Any, Turn], tuple[Any, Array, Any]]
+    memory: Any = None
+
+
+class Position(NamedTuple):
+    """Episodes in progress, with the steps that each has lasted."""
+
+    states: Any
+    ages: Array
+    previous: Array
+
+
+class Steps(NamedTuple):
+    """`states` are from before each step. `actions` and `rewards` are [T, A, E]; the flags are [T, E].
+
+    A step is `live` unless its episode is already over. It is `cut` by the time limit or the end of
+    the batch if it has not really `ended`.
+    """
+
+    states: Any
+    actions: Array
+    rewards: Array
+    live: Array
+    ended: Array
+    cut: Array
+    notes: Any
+
+
+def by_agent(function: Callable[[Any], Array], states: Any) -> Array:
+    """A game's function of one state, which gives [A, ...], on a batch: [A, E, ...]."""
+    return jax.vmap(function, out_axes=1)(states)
+
+
+def begin(game: TeamGame, states: Any) -> Position:
+    count = len(jax.tree.leaves(states)[0])
+    return Position(states, jnp.zeros(count, int), jnp.full((game.layout.agents, count), -1))
+
+
+def draw_starts(game: TeamGame, key: Array, count: int) -> Any:
+    return jax.vmap(game.reset)(jax.random.split(key, count))
+
+
+def rollout(
+    game: TeamGame, policy: Policy, position: Position, key: Array, steps: int | None = None
+) -> tuple[Steps, Position, Any]:
+    """Play, and return the steps, the last position and the policy's last memory.
+
+    With no `steps`, every episode is played to its end, where it stays and pays nothing. With them,
+    a new episode begins as soon as one is over, so no step is idle.
+    """
+    layout, count = game.layout, len(position.ages)
+    length = steps or layout.horizon
+    luck_key, step_key, start_key = jax.random.split(key, 3)
+    # Random numbers are drawn in bulk: small draws are slow on a CPU.
+    uniforms = jax.random.uniform(luck_key, (length, layout.agents, count))
+    spare = draw_starts(game, start_key, count) if steps else None
+
+    def step(carry: tuple[Position, Array, Any], given: tuple[Array, ...]) -> tuple[Any, Steps]:
+        (now, live, memory), (time, uniform, (act_key, game_key)) = carry, given
+        legal = by_agent(game.legal, now.states)
+        fault = pick_among(legal[game.faulty], uniform[game.faulty])
+        memory, actions, notes = policy.act(memory, Turn(now.states, legal, now.previous, fault, uniform, act_key))
+        actions = overrule(game, actions, fault)
+        states, rewards, ended = jax.vmap(game.step, (0, 0, 1), (0, 1, 0))(
+            jax.random.split(game_key, count), now.states, actions
+        )
+        over = ended | (now.ages + 1 == layout.horizon)
+        ended = ended if layout.truncated else over
+        cut = ~ended & (over | (time == length - 1))
+        record = Steps(now.states, actions, jnp.where(live, rewards, 0.0), live, ended, cut, notes)
+        if steps:
+            states = choose(over, jax.tree.map(lambda leaf: jnp.roll(leaf, time, 0), spare), states)
+            after = Position(states, jnp.where(over, 0, now.ages + 1), jnp.where(over, -1, actions))
+            return (after, live, memory), record
+        return (Position(choose(live, states, now.states), now.ages + live, actions), live & ~over, memory), record
+
+    given = (jnp.arange(length), uniforms, jax.random.split(step_key, (length, 2)))
+    (last, _, memory), played = jax.lax.scan(step, (position, jnp.ones(count, bool), policy.memory), given)
+    return played, last, memory
+
+
+def random_policy() -> Policy:
+    return Policy(lambda memory, turn: (memory, pick_among(turn.legal, turn.uniform), None))

@@ -1,0 +1,115 @@
+"""What the trainers of n-agent games share: sizes, scoring and animation."""
+
+import abc
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmsg.batching import row
+from jaxmsg.engine.trainer import Choice, Frame, Metrics, Trainer
+from jaxmsg.errors import InputError
+from jaxmsg.games.team.interface import TeamGame
+from jaxmsg.methods.team.rollout import Policy, Position, Steps, begin, draw_starts, rollout
+from jaxmsg.settings import redefault, setting
+
+MOST_BATCH_STEPS = 2**24
+MOST_EXACT_STARTS = 2**24
+_EPISODES_AT_ONCE = 1024
+_MOST_FRAMES = 60
+_MOST_AGENTS_SHOWN = 5
+
+
+class TeamTrainer(Trainer):
+    """A subclass gives `policy`, and gets `evaluate` and `episode`."""
+
+    game: TeamGame
+    evaluations: int = redefault(Trainer, "evaluations", 20)
+    episodes: int = setting(64, "episodes played in parallel for each update", ge=1)
+    scoring: Literal["auto", "exact", "sampled"] = setting(
+        "auto", "auto: exact if nothing is random after the start, and there are at most scoring_episodes starts"
+    )
+    scoring_episodes: int = setting(2048, "episodes behind each sampled score", ge=2, le=MOST_EXACT_STARTS)
+
+    @abc.abstractmethod
+    def policy(self, state: Any, game: TeamGame, starts: Any) -> Policy:
+        """The agents as they are scored. Its notes are a dict with their action `probabilities` [A, E, n]."""
+
+    @property
+    def greedy_policy(self) -> bool:
+        """Whether `policy` draws nothing."""
+        return False
+
+    def check(self) -> None:
+        if (steps := self.steps_per_update * self.game.layout.agents) > MOST_BATCH_STEPS:
+            raise InputError(f"a batch has {steps:,} agent steps, over the limit of {MOST_BATCH_STEPS:,}")
+        if self.scoring == "exact" and not self._enumerable(MOST_EXACT_STARTS):
+            raise InputError(
+                f"scoring=exact needs greedy agents, none faulty, and a game that lists at most "
+                f"{MOST_EXACT_STARTS:,} starts"
+            )
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.episodes * self.game.layout.horizon
+
+    def evaluate(self, state: Any) -> Metrics:
+        return self.scores(state)
+
+    def scores(self, state: Any, **options: Any) -> Metrics:
+        """The game's metrics, averaged over every start or over sampled ones. `options` go to `policy`."""
+        game = self.game.for_scoring()
+        most = {"auto": self.scoring_episodes, "exact": MOST_EXACT_STARTS, "sampled": 0}[self.scoring]
+        exact = self._enumerable(most)
+        total = (exact and game.start_count) or self.scoring_episodes
+        parts = -(-total // _EPISODES_AT_ONCE)
+        indices = -(-total // parts)
+
+        def play_part(part: Array) -> Metrics:
+            start_key, key = jax.random.split(jax.random.fold_in(self.scoring_key(state), part))
+            index = part * indices + jnp.arange(indices)
+            starts = jax.vmap(game.start)(index % total) if exact else draw_starts(game, start_key, indices)
+            steps, last, _ = rollout(game, self.policy(state, game, starts, **options), begin(game, starts), key)
+            returns = steps.rewards.sum(axis=0)
+            each = jax.vmap(game.outcome, (0, 1))(last.states, returns)
+            each |= {"mean_return": returns.mean(axis=0), "episode_length": last.ages}
+            return {name: jnp.sum(1.0 * value, where=index < total) for name, value in each.items()}
+
+        return {name: sums.sum() / total for name, sums in jax.lax.map(play_part, jnp.arange(parts)).items()}
+
+    def scoring_key(self, state: Any) -> Array:
+        """Apart from the keys that `update` splits from `state.key`, so that scoring changes no run."""
+        return jax.random.fold_in(state.key, 2**30)
+
+    def play(self, state: Any, key: Array, count: int) -> tuple[Steps, Position]:
+        """`count` whole episodes, as they are scored."""
+        game, (start_key, key) = self.game.for_scoring(), jax.random.split(key)
+        starts = draw_starts(game, start_key, count)
+        return rollout(game, self.policy(state, game, starts), begin(game, starts), key)[:2]
+
+    def episode(self, state: Any, key: Array) -> list[Frame]:
+        steps, last = jax.device_get(jax.jit(lambda self, state: self.play(state, key, 1))(self, state))
+        layout, length = self.game.layout, min(int(last.ages[0]), _MOST_FRAMES)
+        names = layout.action_names or [str(action) for action in range(layout.actions)]
+        totals = np.cumsum(steps.rewards[:, :, 0].mean(axis=1))
+
+        def frame(caption: str, shown: Any, time: int) -> Frame:
+            choices = [
+                Choice(f"agent {agent}", names, steps.notes["probabilities"][time, agent, 0], int(action))
+                for agent, action in enumerate(steps.actions[time, :_MOST_AGENTS_SHOWN, 0])
+            ]
+            return Frame(caption, lambda ax: self.game.draw(shown, ax), choices)
+
+        frames = [
+            frame(f"step {time + 1}, mean return {totals[time]:.3g}", row(steps.states, (time, 0)), time)
+            for time in range(length)
+        ]
+        if length == last.ages[0]:
+            frames.append(frame(f"the end, mean return {totals[-1]:.3g}", row(last.states, 0), length - 1))
+        return frames
+
+    def _enumerable(self, most: int) -> bool:
+        count = self.game.start_count
+        return self.greedy_policy and self.game.faulty < 0 and count is not None and count <= most
