@@ -17,7 +17,18 @@ _HOMES = {
     "engine.runtime": ("prepare", "join_hosts"),
     "engine.trainer": ("Trainer",),
     "games.signaling": ("SignalingGame", "FiniteGame", "Layout", "Names", "Transitions"),
-    "settings": ("setting",),
+    "games.team.interface": ("TeamGame", "TeamLayout"),
+    "methods.signaling.trainer": ("SignalingTrainer",),
+    "methods.team.trainer": ("TeamTrainer",),
+    "methods.team.rollout": ("Policy",),
+    "methods.team.actor_critic": ("ActorCritic",),
+    "methods.dial.trainer": ("QTrainer",),
+    "methods.commnet.trainer": ("CommNetTrainer",),
+    "methods.infopg.trainer": ("InfoPGTrainer",),
+    "methods.referential.trainer": ("PopulationTrainer",),
+    "methods.rfm.a2c": ("A2CTrainer",),
+    "methods.rfm.predictor": ("PredictorTrainer",),
+    "settings": ("Settings", "setting"),
 }
 _PUBLIC = {name: (home, name) for home, names in _HOMES.items() for name in names}
 _PUBLIC["list"] = ("api.games", "catalogue")

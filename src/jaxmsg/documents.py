@@ -13,16 +13,21 @@ from jaxmsg.errors import InputError, unknown
 M = TypeVar("M", bound=pydantic.BaseModel)
 
 
-def parse(path: Path) -> Any:
+def text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
-            return json.loads(text, object_pairs_hook=unique_keys)
-        return tomllib.loads(text)
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def parse(path: Path) -> Any:
+    content = text(path)
+    try:
+        if path.suffix.lower() == ".json":
+            return json.loads(content, object_pairs_hook=unique_keys)
+        return tomllib.loads(content)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -13,9 +13,9 @@ from jaxmsg.api.teachers import taught
 from jaxmsg.engine.checkpoints import fill_leaves
 from jaxmsg.engine.trainer import Trainer
 from jaxmsg.errors import InputError
+from jaxmsg.files import write_whole
 from jaxmsg.results import plots
 from jaxmsg.results.animation import animate
-from jaxmsg.results.folder import write_whole
 
 
 def restore(
@@ -59,4 +59,6 @@ def render(
     diagrams, pictures = trainer.diagrams(state, key), trainer.pictures()
     if not diagrams and not pictures:
         raise InputError(f"{name} has nothing to show but episodes; end the name in .gif")
-    return write_whole(path, plots.encode(plots.portrait(name, diagrams, pictures, results.policy(name)), kind))
+    return write_whole(
+        path, plots.encode(plots.portrait(name, diagrams, pictures, results.policy(name)), kind)
+    )

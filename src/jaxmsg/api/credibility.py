@@ -21,10 +21,10 @@ from jaxmsg.engine.loop import evaluation_marks
 from jaxmsg.engine.program import Hardware
 from jaxmsg.engine.sweep import Run
 from jaxmsg.errors import InputError
+from jaxmsg.files import write_whole
 from jaxmsg.methods.signaling.trainer import SignalingState, SignalingTrainer
 from jaxmsg.results import plots, records
 from jaxmsg.results.csv_files import write_csv
-from jaxmsg.results.folder import write_whole
 from jaxmsg.results.progress import Progress
 from jaxmsg.results.results import Results
 from jaxmsg.settings import configure

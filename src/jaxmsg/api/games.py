@@ -75,16 +75,27 @@ def solve(game: presets.GameLike, *, set: Mapping[str, Any] | None = None) -> "S
 
 
 def pettingzoo_env(
-    game: presets.GameLike, *, set: Mapping[str, Any] | None = None, render_mode: str | None = None
+    game: presets.GameLike,
+    *,
+    set: Mapping[str, Any] | None = None,
+    render_mode: str | None = None,
+    bits: int = 0,
 ) -> Any:
-    """A signaling game as a PettingZoo AEC environment, or an n-agent game as a parallel one."""
+    """A signaling game as a PettingZoo AEC environment, or an n-agent game as a parallel one.
+
+    `bits` gives each agent of an n-agent game a message of that size.
+    """
     try:
         from jaxmsg.games.pettingzoo_env import SignalingEnv
         from jaxmsg.games.team.pettingzoo_env import TeamEnv
     except ImportError:
         raise needs_extra("a PettingZoo environment", "pettingzoo") from None
     rules = _configured(game, set, SignalingGame, TeamGame)[1]
-    return TeamEnv(rules, render_mode) if isinstance(rules, TeamGame) else SignalingEnv(rules, render_mode)
+    if bits < 0 or (bits and not isinstance(rules, TeamGame)):
+        raise InputError(f"bits={bits}: must be at least 0, and a signaling game has its own signals")
+    return (
+        TeamEnv(rules, render_mode, bits) if isinstance(rules, TeamGame) else SignalingEnv(rules, render_mode)
+    )
 
 
 def _configured(

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shlex
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +22,8 @@ from jaxmsg.engine import runtime
 from jaxmsg.engine.sweep import Run
 from jaxmsg.engine.trainer import Trainer
 from jaxmsg.errors import InputError, Interrupted
-from jaxmsg.results.folder import RunFolder, write_whole
+from jaxmsg.files import write_whole
+from jaxmsg.results.folder import RunFolder
 from jaxmsg.results.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -116,11 +118,25 @@ def _complete(
     save_seconds: float,
     shown: bool,
 ) -> "Results":
+    game = subject.source.name if subject.source.built_in else subject.game
+    how: dict[str, Any] = {"save_seconds": save_seconds, "progress": shown}
+
+    def train_teachers(path: Path, keys: Mapping[str, Any]) -> "Results":
+        if shown and runtime.leads():
+            print("Training the teachers first", file=sys.stderr)
+        if RunFolder(path).config.exists():
+            return resume(path, game=game, **how)
+        return train(
+            game, "a2c", manifest.seeds, set=keys, out=path, deterministic=manifest.deterministic, **how
+        )
+
     with _resumable(folder):
         runs: list[Run] = []
         for trainer in trainers:
-            teachers.provide(folder, manifest, subject, trainer, save_seconds, shown)
-            for seed, own in zip(manifest.seeds, teachers.taught(folder.path, trainer, manifest.seeds), strict=True):
+            teachers.provide(folder, manifest, trainer, train_teachers)
+            for seed, own in zip(
+                manifest.seeds, teachers.taught(folder.path, trainer, manifest.seeds), strict=True
+            ):
                 runs.append(Run(len(runs), seed, own))
         return run_sweep(folder, manifest, runs, save_seconds, shown)
 

@@ -47,7 +47,7 @@ def check_command(options: Namespace) -> None:
 def solve_command(options: Namespace) -> None:
     import numpy as np
 
-    from jaxmsg.results.folder import write_whole
+    from jaxmsg.files import write_whole
 
     if options.scheme and not options.scheme.lower().endswith(".npz"):
         raise InputError(f"{options.scheme}: the scheme's file name must end in .npz")

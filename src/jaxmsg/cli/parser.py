@@ -37,7 +37,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     train = command("train", "train a sweep of seeds, methods and settings")
     train.add_argument("game", nargs="?", metavar="GAME", help=_GAME)
-    train.add_argument("--method", action="append", metavar="A,B", help="names or path.py:Name (default: the game's first)")
+    train.add_argument(
+        "--method", action="append", metavar="A,B", help="names or path.py:Name (default: the game's first)"
+    )
     train.add_argument("--seeds", type=int, metavar="N", help="train seeds 0 to N-1 (default: 8)")
     pairs(train, "--set", "KEY=VALUE", "change a key; `jaxmsg list GAME` shows them all")
     pairs(train, "--sweep", "KEY=V1,V2", "try each value; several sweeps form a grid")
@@ -80,7 +82,9 @@ def build_parser() -> argparse.ArgumentParser:
     render = command("render", "draw an episode of a trained run, or what it has learned")
     render.add_argument("--run", help="a name from summary.csv (default: the first)")
     render.add_argument("--seed", type=int, default=0, help="which episode")
-    render.add_argument("--out", metavar="FILE", help=".gif: an episode; .png or .pdf: the protocol or analyses")
+    render.add_argument(
+        "--out", metavar="FILE", help=".gif: an episode; .png or .pdf: the protocol or analyses"
+    )
 
     credibility = command("credibility", "train fresh receivers against each frozen sender")
     credibility.add_argument(

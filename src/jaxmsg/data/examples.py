@@ -24,7 +24,9 @@ class Examples(NamedTuple):
     checksum: str
 
     @classmethod
-    def of(cls, rows: np.ndarray, names: Sequence[object] | np.ndarray, held_out: np.ndarray | None = None) -> Self:
+    def of(
+        cls, rows: np.ndarray, names: Sequence[object] | np.ndarray, held_out: np.ndarray | None = None
+    ) -> Self:
         """With no split given, a fifth of each class is held out: always the same rows, and at least one."""
         classes, labels = np.unique(np.asarray(names), return_inverse=True)
         if held_out is None:

@@ -36,7 +36,9 @@ def read_idx_folder(folder: Path) -> Examples:
         images.append(_read(files[split, "images"], 3))
         labels.append(_read(files[split, "labels"], 1))
         if len(images[-1]) != len(labels[-1]):
-            raise InputError(f"{folder}: {split} has {len(images[-1]):,} images but {len(labels[-1]):,} labels")
+            raise InputError(
+                f"{folder}: {split} has {len(images[-1]):,} images but {len(labels[-1]):,} labels"
+            )
     if images[0].shape[1:] != images[-1].shape[1:]:
         raise InputError(f"{folder}: the train and t10k images differ in size")
     rows = np.concatenate(images).reshape(-1, images[0][0].size)

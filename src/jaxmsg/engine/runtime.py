@@ -4,21 +4,16 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import platformdirs
 from jax.experimental import multihost_utils
 
 from jaxmsg.errors import InputError
+from jaxmsg.files import cache_folder
 
 _LARGEST_CACHE_BYTES = 2**31
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("JAXMSG_CACHE_DIR") or platformdirs.user_cache_dir("jaxmsg"))
 
 
 @functools.cache

@@ -44,7 +44,7 @@ class SignalingEnv(AECEnv):
         self.game, self.render_mode, layout = game, render_mode, game.layout
         self._receivers = [f"receiver_{index}" for index in range(layout.receivers)]
         self.possible_agents = [SENDER, *self._receivers]
-        self._key, self._state = _reset(game, jax.random.key(np.random.default_rng().integers(2**31)))
+        self._key, self._state = _reset(game, seeded(None))
         sizes = layout.sender_sizes
         sees = spaces.Box(0, 1, (sum(sizes),)) if sizes else spaces.Box(-np.inf, np.inf, self._state.shape)
         says = (
@@ -66,9 +66,7 @@ class SignalingEnv(AECEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        self._key, self._state = _reset(
-            self.game, self._key if seed is None else jax.random.key(seed % 2**32)
-        )
+        self._key, self._state = _reset(self.game, self._key if seed is None else seeded(seed))
         self.agents, self._steps = list(self.possible_agents), 0
         self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0.0) for _ in range(2))
         self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
@@ -79,10 +77,10 @@ class SignalingEnv(AECEnv):
         layout = self.game.layout
         if agent == SENDER:
             return (
-                _one_hot(self._view, layout.sender_sizes) if layout.sender_sizes else self._view.astype("f4")
+                one_hot(self._view, layout.sender_sizes) if layout.sender_sizes else self._view.astype("f4")
             )
         index = self._receivers.index(agent)
-        return _one_hot(
+        return one_hot(
             [*self._seen[index], self._signals[index]], (*layout.observation_sizes, layout.signals)
         )
 
@@ -106,15 +104,7 @@ class SignalingEnv(AECEnv):
         self._accumulate_rewards()
 
     def render(self) -> np.ndarray | None:
-        if self.render_mode is None:
-            return None
-        from matplotlib.backends.backend_agg import FigureCanvasAgg
-        from matplotlib.figure import Figure
-
-        canvas = FigureCanvasAgg(figure := Figure((4, 4)))
-        self.game.draw(np.asarray(self._state), figure.subplots())
-        canvas.draw()
-        return np.array(canvas.buffer_rgba())[..., :3]
+        return None if self.render_mode is None else picture(self.game, self._state)
 
     def close(self) -> None:
         pass
@@ -136,7 +126,21 @@ class SignalingEnv(AECEnv):
         self._begin_step()
 
 
-def _one_hot(codes: Any, sizes: tuple[int, ...]) -> np.ndarray:
+def seeded(seed: int | None) -> Any:
+    return jax.random.key(np.random.default_rng().integers(2**31) if seed is None else seed % 2**32)
+
+
+def picture(game: Any, state: Any) -> np.ndarray:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    canvas = FigureCanvasAgg(figure := Figure((4, 4)))
+    game.draw(jax.device_get(state), figure.subplots())
+    canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3]
+
+
+def one_hot(codes: Any, sizes: tuple[int, ...]) -> np.ndarray:
     return np.concatenate(
         [np.arange(size) == code for code, size in zip(codes, sizes, strict=True)], dtype="f4"
     )

@@ -36,7 +36,7 @@ class Crew:
         """`call(method, *inputs)` runs a method of every agent's network on arrays [A, N, ...]."""
         variables = self.model.unflatten(parameters)
 
-        def call(method: str, *inputs: Any) -> Any:
+        def call(method: str | Callable[..., Any], *inputs: Any) -> Any:
             def run(own: Any, *rows: Any) -> tuple[None, Any]:
                 return None, self.model.network.apply(own, *rows, method=method)
 

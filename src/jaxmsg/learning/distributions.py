@@ -6,6 +6,7 @@ import numpy as np
 from jax import Array
 
 _LONG_ROW = 32
+_FORBIDDEN = -1e9
 
 
 def row_sums(values: Array) -> Array:
@@ -48,6 +49,19 @@ def pick(thresholds: Array, uniform: Array) -> Array:
 
 def sample(log_probabilities: Array, uniform: Array) -> Array:
     return pick(thresholds(jnp.exp(log_probabilities)), uniform)
+
+
+def legal_log_policy(logits: Array, legal: Array) -> Array:
+    return log_softmax(jnp.where(legal, logits, _FORBIDDEN))
+
+
+def choose_legal(logits: Array, legal: Array, uniform: Array | None = None) -> Array:
+    """A sample of the legal choices, or with no `uniform` the likeliest."""
+    likeliest = jnp.where(legal, logits, -jnp.inf).argmax(axis=-1)
+    if uniform is None:
+        return likeliest
+    drawn = sample(legal_log_policy(logits, legal), uniform)
+    return jnp.where(chosen(legal, drawn), drawn, likeliest)  # rounding can reach a forbidden one
 
 
 def pick_among(allowed: Array, uniform: Array) -> Array:

@@ -92,7 +92,9 @@ def unroll(cell: nn.Module, state: Any, *sequences: Any) -> Any:
     def step(cell: nn.Module, state: Any, *inputs: Any) -> tuple[Any, Any]:
         return (cell(state, *inputs),) * 2
 
-    return nn.scan(step, variable_broadcast="params", split_rngs={"params": False})(cell, state, *sequences)[1]
+    return nn.scan(step, variable_broadcast="params", split_rngs={"params": False})(cell, state, *sequences)[
+        1
+    ]
 
 
 def _gate(values: Array) -> Array:

@@ -6,11 +6,23 @@ from typing import Any, NamedTuple
 from jaxmsg.engine.trainer import Trainer
 from jaxmsg.games.reaching_goals import ReachingGoals
 from jaxmsg.games.recommendation_letter import RecommendationLetter
+from jaxmsg.games.referential import Referential
 from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.games.team.coin_game import CoinGame
 from jaxmsg.games.team.digits import ColourDigit, MultiStep
+from jaxmsg.games.team.interface import TeamGame, offers
+from jaxmsg.games.team.levers import Levers
+from jaxmsg.games.team.navigation import Navigation
+from jaxmsg.games.team.pistonball import Pistonball
+from jaxmsg.games.team.relay import Relay
+from jaxmsg.games.team.stag_hunt import StagHunt
 from jaxmsg.games.team.switch_riddle import SwitchRiddle
+from jaxmsg.methods.commnet.presets import METHODS as COMMNET
 from jaxmsg.methods.dial.presets import METHODS as DIAL
+from jaxmsg.methods.infopg.presets import METHODS as INFOPG
 from jaxmsg.methods.method import Method
+from jaxmsg.methods.referential.presets import METHODS as REFERENTIAL
+from jaxmsg.methods.rfm.presets import METHODS as RFM
 from jaxmsg.methods.signaling.presets import METHODS as SIGNALING
 from jaxmsg.presets import signaling, teams
 
@@ -41,12 +53,24 @@ GAMES = {
     "switch-riddle": Preset("tell when all have been in a room", SwitchRiddle, DIAL, teams.switch_riddle),
     "colour-digit": Preset("send one bit about a coloured digit", ColourDigit, DIAL, teams.colour_digit),
     "multi-step-mnist": Preset("send a digit in four bits", MultiStep, DIAL, teams.multi_step),
+    "levers": Preset("strangers must all pull different levers", Levers, COMMNET, teams.levers),
+    "referential": Preset("a population agrees on names for things", Referential, REFERENTIAL),
+    "pistonball": Preset("pistons roll a ball to the left wall", Pistonball, INFOPG, teams.pistonball),
+    "relay": Preset("pass a symbol along a row of agents", Relay, INFOPG, teams.relay),
+    "navigation": Preset("cover every tile", Navigation, RFM, teams.navigation),
+    "coin-game": Preset("gather the colours that the two agents know", CoinGame, RFM, teams.coin_game),
+    "stag-hunt": Preset("pick apples alone, or catch stags together", StagHunt, RFM, teams.stag_hunt),
 }
 
 
 def preset_for(game: Any) -> Preset:
     """A built-in game's own, or one that suits any game of its kind."""
     for preset in GAMES.values():
-        if type(game) is preset.game:
+        if type(game) is preset.game or (preset.game is Referential and isinstance(game, Referential)):
             return preset
+    if isinstance(game, TeamGame):
+        watched = RFM if offers(game, "nodes") else {"a2c": RFM["a2c"]}
+        return Preset(
+            "", TeamGame, INFOPG | DIAL | COMMNET | {"silent": INFOPG["silent"]} | watched, teams.own_game
+        )
     return Preset("", SignalingGame, SIGNALING, signaling.own_game)

@@ -95,7 +95,9 @@ def subject(given: GameLike) -> Subject:
             plain = json.loads(json.dumps(dict(given), default=lambda array: array.tolist()))
         return from_source(Source(name="game", tables=documents.unique_keys(plain.items())))
     if not isinstance(given, str | os.PathLike):
-        raise InputError(f"a game is a name, a path, a dict of tables or an instance of a game, not {given!r}")
+        raise InputError(
+            f"a game is a name, a path, a dict of tables or an instance of a game, not {given!r}"
+        )
 
     text = os.fspath(given)
     if source := python_source(text):

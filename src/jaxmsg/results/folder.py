@@ -70,19 +70,3 @@ class RunFolder:
             return json.loads(path.read_bytes())
         except ValueError:
             raise InputError(f"{path} is damaged: it is not JSON") from None
-
-
-def write_whole(path: Path, content: str | bytes) -> Path:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        raise OSError(f"could not write {path}: {error.strerror}") from None
-    return path

@@ -162,13 +162,21 @@ def portrait(
 
 
 def _tables(
-    figure: Figure, axes: Any, pictures: Sequence[Picture], tables: Mapping[str, np.ndarray], heading: str = ""
+    figure: Figure,
+    axes: Any,
+    pictures: Sequence[Picture],
+    tables: Mapping[str, np.ndarray],
+    heading: str = "",
 ) -> None:
     for ax, picture in zip(axes, pictures, strict=False):
         table = tables[picture.table]
         image = ax.imshow(table, vmin=0, vmax=1, cmap="Blues", aspect="auto")
         for axis, names, count, most in zip(
-            (ax.yaxis, ax.xaxis), (picture.row_names, picture.column_names), table.shape, (26, 16), strict=True
+            (ax.yaxis, ax.xaxis),
+            (picture.row_names, picture.column_names),
+            table.shape,
+            (26, 16),
+            strict=True,
         ):
             ticks = range(0, count, -(-count // most))
             size = "small" if len(ticks) <= 16 else "xx-small"

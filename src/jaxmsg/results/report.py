@@ -12,8 +12,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxmsg.errors import InputError
+from jaxmsg.files import write_whole
 from jaxmsg.results import plots, statistics
-from jaxmsg.results.folder import write_whole
 from jaxmsg.results.results import Results
 
 _MOST_LANGUAGES = 8

@@ -11,9 +11,10 @@ import pandas as pd
 
 from jaxmsg.engine.checkpoints import Snapshot
 from jaxmsg.errors import InputError, unknown
+from jaxmsg.files import write_whole
 from jaxmsg.results import plots, statistics
 from jaxmsg.results.csv_files import read_csv
-from jaxmsg.results.folder import RunFolder, write_whole
+from jaxmsg.results.folder import RunFolder
 from jaxmsg.results.manifest import Manifest
 from jaxmsg.results.records import References
 

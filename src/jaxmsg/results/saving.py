@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from jaxmsg.engine.checkpoints import Snapshot
+from jaxmsg.files import write_whole
 from jaxmsg.results import plots, records
 from jaxmsg.results.csv_files import write_csv
-from jaxmsg.results.folder import RunFolder, write_whole
+from jaxmsg.results.folder import RunFolder
 from jaxmsg.results.manifest import Manifest
 
 

@@ -17,7 +17,9 @@ def check_team_game(game: TeamGame) -> list[str]:
     """Raises InputError at the first broken rule; returns what was checked."""
     with blame(f"{type(game).__name__} breaks the contract"):
         layout = game.layout
-        _require(min(layout.agents, layout.actions, layout.horizon) >= 1, "its layout's sizes must be at least 1")
+        _require(
+            min(layout.agents, layout.actions, layout.horizon) >= 1, "its layout's sizes must be at least 1"
+        )
         _require(len(layout.action_names) in (0, layout.actions), "action_names must name every action")
         _check_shapes(game)
         _check_values(game)
@@ -40,11 +42,19 @@ def _check_shapes(game: TeamGame) -> None:
     seen, sizes = jax.eval_shape(type(game).observe, game, state), game.layout.observation_sizes
     _require(seen.ndim == 2 and len(seen) == agents, f"observe must return a row for each of {agents} agents")
     if sizes is None:
-        _require(jnp.issubdtype(seen.dtype, jnp.floating), "observe must return floats, or set observation_sizes")
+        _require(
+            jnp.issubdtype(seen.dtype, jnp.floating), "observe must return floats, or set observation_sizes"
+        )
     else:
         whole = jnp.issubdtype(seen.dtype, jnp.integer)
-        _require(whole and seen.shape[1] == len(sizes), "observe must return an integer for each observation size")
-    for name, shape in (("legal", (agents, game.layout.actions)), ("speaks", (agents,)), ("hears", (agents,) * 2)):
+        _require(
+            whole and seen.shape[1] == len(sizes), "observe must return an integer for each observation size"
+        )
+    for name, shape in (
+        ("legal", (agents, game.layout.actions)),
+        ("speaks", (agents,)),
+        ("hears", (agents,) * 2),
+    ):
         flags = jax.eval_shape(getattr(type(game), name), game, state)
         _require(flags.shape == shape and flags.dtype == bool, f"{name} must return bools of shape {shape}")
     outcome = jax.eval_shape(type(game).outcome, game, state, rewards)
@@ -71,7 +81,10 @@ def _check_values(game: TeamGame) -> None:
     _require(np.isfinite(seen[live]).all(), "an observation is not finite")
     _require(np.isfinite(rewards[live]).all(), "a reward is not finite")
     _require(legal.any(axis=-1)[live].all(), "an agent has no legal action")
-    _require(not layout.still or (seen == seen[:, :1])[live].all(), "observations change, but the layout says still")
+    _require(
+        not layout.still or (seen == seen[:, :1])[live].all(),
+        "observations change, but the layout says still",
+    )
     if layout.observation_sizes:
         inside = (seen[live] >= 0) & (seen[live] < layout.observation_sizes)
         _require(inside.all(), f"an observation is outside observation_sizes, {layout.observation_sizes}")

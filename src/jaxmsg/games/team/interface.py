@@ -87,15 +87,28 @@ class TeamGame(Settings, abc.ABC):
     def start(self, index: Array) -> Any:
         raise NotImplementedError
 
-    def answers(self, state: Any) -> Array | None:
+    def answers(self, state: Any) -> Array:
         """The right actions [A], for supervised training."""
-        return None
+        raise InputError(f"{type(self).__name__} has no answers")
+
+    def nodes(self, state: Any) -> Array:
+        """The state as a graph's nodes [V, d], agents first and always in one order, for forward models."""
+        raise InputError(f"{type(self).__name__} has no graph view")
+
+    def script(self, state: Any) -> Array:
+        """The actions [A] of a fixed rule that plays well, to compare with or to play beside."""
+        raise InputError(f"{type(self).__name__} has no script")
 
     def draw(self, state: Any, ax: Any) -> None:
         """Paint a state, whose arrays are NumPy's, on matplotlib axes."""
         ax.set_axis_off()
         lines = [str(leaf.round(2))[:60] for leaf in jax.tree.leaves(state)]
         ax.text(0.5, 0.5, "\n".join(lines), ha="center", va="center", family="monospace")
+
+
+def offers(game: TeamGame, method: str) -> bool:
+    """Whether the game defines one of the optional methods."""
+    return getattr(type(game), method) is not getattr(TeamGame, method)
 
 
 def observation_shape(game: TeamGame) -> jax.ShapeDtypeStruct:

@@ -18,7 +18,9 @@ class QNetwork(nn.Module):
     fact_sizes: tuple[int, ...]
     width: int
     layers: int
-    outputs: int
+    actions: int
+    message_outputs: int
+    gains: tuple
     batch_norm: bool
 
     def __call__(self, observation: Array, heard: Array, facts: Array) -> Array:
@@ -40,7 +42,10 @@ class QNetwork(nn.Module):
         layers = [seen + message + MLP(self.fact_sizes, (), self.width, gain=1, name="facts")(facts)]
         for index, state in enumerate(memory):
             layers.append(GRU(name=f"gru{index}")(state, layers[-1]))
-        return tuple(layers[1:]), MLP(None, (self.width,), self.outputs, gain=1, name="head")(layers[-1])
+        top = nn.relu(nn.Dense(self.width, name="top")(layers[-1]))
+        values = MLP(None, (), self.actions, gain=self.gains[0] / 10, name="values")(top)
+        message = MLP(None, (), self.message_outputs, gain=self.gains[1] / 10, name="message")(top)
+        return tuple(layers[1:]), jnp.concatenate([values, message], axis=-1)
 
     def _normalised(self, values: Array, name: str) -> Array:
         if not self.batch_norm:

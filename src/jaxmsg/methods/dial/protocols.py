@@ -21,7 +21,9 @@ def digit_pictures(game: TeamGame, bits: int) -> list[Picture]:
         return []
     colours = ("red ", "green ") if game.colours > 1 else ("",)
     cards = [f"{colour}{digit}" for colour in colours for digit in range(DIGITS)]
-    places = [f"{step + 1}" + f".{bit + 1}" * (bits > 1) for step in range(game.steps - 1) for bit in range(bits)]
+    places = [
+        f"{step + 1}" + f".{bit + 1}" * (bits > 1) for step in range(game.steps - 1) for bit in range(bits)
+    ]
     return [
         Picture(f"code_{agent}", f"chance that agent {agent} sends 1", "digit", "step", cards, places)
         for agent in range(2)
@@ -48,10 +50,14 @@ def tree_leaves(steps: Steps) -> dict[tuple[int, bool, int], list[tuple[str, flo
     for day, occupant in enumerate(occupants):
         first = (occupants[:day] != occupant).all(axis=0)
         words = steps.notes["words"][day, occupant, episodes]
-        deeds = np.where((words < 0) | (day == len(occupants) - 1), "wait", np.char.add("send ", words.astype(str)))
+        deeds = np.where(
+            (words < 0) | (day == len(occupants) - 1), "wait", np.char.add("send ", words.astype(str))
+        )
         deeds = np.where(steps.actions[day, occupant, episodes] == TELL, "tell", deeds)
         live = steps.live[day]
-        for new, word in sorted(set(zip(first[live].tolist(), heard[live].tolist(), strict=True)), reverse=True):
+        for new, word in sorted(
+            set(zip(first[live].tolist(), heard[live].tolist(), strict=True)), reverse=True
+        ):
             names, counts = np.unique(deeds[live & (first == new) & (heard == word)], return_counts=True)
             shares = zip(names.tolist(), (counts / counts.sum()).tolist(), strict=True)
             leaves[day, new, word] = sorted(shares, key=lambda share: -share[1])

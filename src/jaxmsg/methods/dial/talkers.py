@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.games.team.faults import faulty_message, overrule
 from jaxmsg.games.team.interface import TeamGame, observation_shape
+from jaxmsg.games.team.wiring import delivered, faulty_message, overrule
 from jaxmsg.learning.channels import dru, dru_word, word_bits
 from jaxmsg.learning.crew import Crew
 from jaxmsg.learning.learner import Learner
@@ -21,6 +21,8 @@ from jaxmsg.settings import Settings, setting
 
 class QAgent(Learner):
     width: int = setting(32, "units in every layer", ge=1, le=4096)
+    vg: int = 1
+    mg: int = 10
     layers: int = setting(1, "stacked GRUs", ge=1, le=8)
     shared: bool = setting(True, "whether all agents use one network")
     batch_norm: bool = setting(False, "normalise images and messages")
@@ -79,9 +81,7 @@ class Talkers:
         layout, statistics, seen = self.game.layout, mind.statistics, mind.seen
         if seen is None:
             statistics, seen = self._encode(statistics, turn.states)
-        wires = by_agent(self.game.hears, turn.states)
-        slots = wires[..., None] * mind.sent.swapaxes(0, 1)
-        heard = slots.sum(axis=2) if layout.anonymous else slots.reshape(*slots.shape[:2], -1)
+        heard = delivered(self.game, by_agent(self.game.hears, turn.states), mind.sent)
         facts = [jnp.broadcast_to(np.arange(layout.agents)[:, None], mind.words.shape), turn.previous + 1]
         facts += [mind.words + 1] if self.channel.kind == "chosen" else []
         statistics, (layers, outputs) = self._run(
@@ -109,7 +109,9 @@ class Talkers:
     def _run(self, method: str, statistics: Any, *inputs: Any) -> tuple[Any, Any]:
         def run(own: tuple[Any, Any], *rows: Any) -> tuple[Any, Any]:
             mutable = list(own[1]) if self.training else []
-            outputs, moved = self.crew.model.network.apply(own[0] | own[1], *rows, method=method, mutable=mutable)
+            outputs, moved = self.crew.model.network.apply(
+                own[0] | own[1], *rows, method=method, mutable=mutable
+            )
             return own[1] | jax.lax.stop_gradient(moved), outputs
 
         return self.crew.over(run, (self.variables, statistics), *inputs)
@@ -118,8 +120,16 @@ class Talkers:
 def q_crew(game: TeamGame, agent: QAgent, channel: Channel, progress: Array | float = 0.0) -> Crew:
     layout = game.layout
     facts = (layout.agents, layout.actions + 1, *[2**channel.bits + 1] * (channel.kind == "chosen"))
-    outputs = layout.actions + channel.outputs
-    network = QNetwork(layout.observation_sizes, facts, agent.width, agent.layers, outputs, agent.batch_norm)
+    network = QNetwork(
+        layout.observation_sizes,
+        facts,
+        agent.width,
+        agent.layers,
+        layout.actions,
+        channel.outputs,
+        (agent.vg, agent.mg),
+        agent.batch_norm,
+    )
     heard = jax.ShapeDtypeStruct((1, channel.bits * (1 if layout.anonymous else layout.agents)), jnp.float32)
     example = (observation_shape(game), heard, jax.ShapeDtypeStruct((1, len(facts)), jnp.int32))
     return Crew(Model(network, example, agent.descent(progress)), 1 if agent.shared else layout.agents)

@@ -1,5 +1,6 @@
 """Recurrent Q-learning with messages, and no replay."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,13 +9,13 @@ from jax import Array
 
 from jaxmsg.batching import each
 from jaxmsg.engine.trainer import Diagram, Metrics, Picture
-from jaxmsg.games.team.faults import sound
 from jaxmsg.games.team.interface import TeamGame
+from jaxmsg.games.team.wiring import sound
 from jaxmsg.learning.crew import Crew
-from jaxmsg.learning.distributions import chosen, pick_among
+from jaxmsg.learning.distributions import choose_legal, chosen, pick_among
 from jaxmsg.learning.learner import faded
 from jaxmsg.learning.models import Weights
-from jaxmsg.learning.returns import lambda_returns
+from jaxmsg.learning.returns import Units, lambda_returns
 from jaxmsg.methods.dial import protocols
 from jaxmsg.methods.dial.talkers import Channel, Mind, QAgent, Talkers, q_crew
 from jaxmsg.methods.team.rollout import Policy, Steps, Turn, begin, by_agent, draw_starts, rollout
@@ -31,6 +32,7 @@ class QState(NamedTuple):
     weights: Weights
     statistics: Any
     target: tuple[Array, Any]
+    units: Units
 
 
 class _Notes(NamedTuple):
@@ -57,11 +59,15 @@ class QTrainer(TeamTrainer):
         return True
 
     def init(self, key: Array) -> QState:
-        key, network_key = jax.random.split(key)
+        key, network_key, units_key = jax.random.split(key, 3)
         crew = q_crew(self.game, self.agent, self.channel)
-        weights, variables = crew.init(network_key), each(crew.model.variables, jax.random.split(key, crew.copies))
+        weights, variables = (
+            crew.init(network_key),
+            each(crew.model.variables, jax.random.split(key, crew.copies)),
+        )
         statistics = {name: value for name, value in variables.items() if name != "params"}
-        return QState(key, jnp.zeros((), int), weights, statistics, (weights.parameters, statistics))
+        units = self.units(units_key, self.agent.discount)
+        return QState(key, jnp.zeros((), int), weights, statistics, (weights.parameters, statistics), units)
 
     def update(self, state: QState) -> tuple[QState, Metrics]:
         key, play_key = jax.random.split(state.key)
@@ -75,7 +81,7 @@ class QTrainer(TeamTrainer):
         weights, step = crew.descend(state.weights, gradients, sound(self.game)), state.step + 1
         due, latest = step % self.agent.target_period == 0, (weights.parameters, statistics)
         target = jax.tree.map(lambda new, old: jnp.where(due, new, old), latest, state.target)
-        return QState(key, step, weights, statistics, target), {"loss": value}
+        return QState(key, step, weights, statistics, target, state.units), {"loss": value}
 
     def losses(self, state: QState, parameters: Array, key: Array) -> tuple[Array, Any]:
         """Each agent's half squared errors [A] in a mean episode of a fresh batch, and the new statistics."""
@@ -84,16 +90,22 @@ class QTrainer(TeamTrainer):
         policy = self._learning_policy(state, parameters, starts)
         steps, _, (mind, _) = rollout(self.game, policy, begin(self.game, starts), key)
         notes: _Notes = steps.notes
-        errors = (notes.values - self._targets(steps, notes.best)) ** 2
+        errors = (notes.values - self._targets(steps, notes.best, state.units)) ** 2
         if self.channel.kind == "chosen":
-            joint = self._targets(steps, notes.best_with_words)
-            errors = jnp.where(steps.notes.spoke, (notes.values - joint) ** 2 + (notes.word_values - joint) ** 2, errors)
+            joint = self._targets(steps, notes.best_with_words, state.units)
+            errors = jnp.where(
+                steps.notes.spoke, (notes.values - joint) ** 2 + (notes.word_values - joint) ** 2, errors
+            )
         counted = (steps.live & ~steps.cut)[:, None] & sound(self.game)[:, None]
         return jnp.sum(errors, axis=(0, 2), where=counted) / (2 * self.episodes), mind.statistics
 
     def evaluate(self, state: QState) -> Metrics:
         scores = self.scores(state)
-        blanked = scores if self.channel.kind == "none" else self.scores(state, blanked=True)
+        blanked = (
+            scores
+            if self.channel.kind == "none"
+            else self.scores(state, partial(self.policy, state, blanked=True))
+        )
         return scores | {"blanked_score": blanked["score"]}
 
     def policy(self, state: QState, game: TeamGame, starts: Any, blanked: bool = False) -> Policy:
@@ -103,8 +115,12 @@ class QTrainer(TeamTrainer):
             mind, values, message = team.think(mind, turn)
             if self.channel.kind != "none" and not blanked:
                 mind = team.send(mind, turn, team.bits(message))
-            actions = jnp.where(turn.legal, values, -jnp.inf).argmax(axis=-1)
-            return mind, actions, {"probabilities": jax.nn.one_hot(actions, values.shape[-1]), "words": mind.words}
+            actions = choose_legal(values, turn.legal)
+            return (
+                mind,
+                actions,
+                {"probabilities": jax.nn.one_hot(actions, values.shape[-1]), "words": mind.words},
+            )
 
         return Policy(act, team.wake(starts, state.statistics))
 
@@ -139,7 +155,7 @@ class QTrainer(TeamTrainer):
         deviation = faded(channel.noise, channel.final_noise, progress)
 
         def choose(values: Array, allowed: Array, uniform: Array) -> tuple[Array, Array]:
-            greedy = jnp.where(allowed, values, -jnp.inf).argmax(axis=-1)
+            greedy = choose_legal(values, allowed)
             random = pick_among(allowed, uniform / jnp.maximum(exploration, 1e-9))
             choice = jnp.where(uniform < exploration, random, greedy)
             return choice, choice != greedy
@@ -170,10 +186,10 @@ class QTrainer(TeamTrainer):
 
         return Policy(act, (online.wake(starts, state.statistics), target.wake(starts, state.target[1])))
 
-    def _targets(self, steps: Steps, best: Any) -> Array:
+    def _targets(self, steps: Steps, best: Any, units: Units) -> Array:
         """Watkins's Q(lambda): a trace stops where any agent explored, since what follows is not greedy play."""
         explored = (steps.notes.explored & sound(self.game)[:, None]).any(axis=1, keepdims=True)
         trace = jnp.where(explored, 0, self.agent.trace)
-        return jax.lax.stop_gradient(
-            lambda_returns(steps.rewards, steps.ended, steps.cut, best, self.agent.discount, trace)
-        )
+        raw = units.offset + units.scale * jax.lax.stop_gradient(best)
+        returns = lambda_returns(steps.rewards, steps.ended, steps.cut, raw, self.agent.discount, trace)
+        return (returns - units.offset) / units.scale

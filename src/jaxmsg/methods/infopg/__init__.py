@@ -1,1 +1,1 @@
-"""InfoPG (Konan, Seraj and Gombolay 2022)."""
+"""InfoPG and Adv. InfoPG (Konan, Seraj and Gombolay 2022)."""

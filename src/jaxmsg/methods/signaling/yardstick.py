@@ -5,11 +5,11 @@ import hashlib
 import json
 import pickle
 
-from jaxmsg.engine.runtime import cache_folder
 from jaxmsg.engine.trainer import Yardstick
 from jaxmsg.exact.persuasion import optimal_persuasion
 from jaxmsg.exact.planning import Process
 from jaxmsg.exact.solution import refusal
+from jaxmsg.files import cache_folder
 from jaxmsg.games.signaling import FiniteGame, SignalingGame
 
 # Transition entries that backward inductions may visit: a second or two. It is a count and not a

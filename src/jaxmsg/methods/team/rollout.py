@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmsg.batching import choose
-from jaxmsg.games.team.faults import overrule
 from jaxmsg.games.team.interface import TeamGame
+from jaxmsg.games.team.wiring import overrule
 from jaxmsg.learning.distributions import pick_among
 
 
@@ -92,7 +92,9 @@ def rollout(
         (now, live, memory), (time, uniform, (act_key, game_key)) = carry, given
         legal = by_agent(game.legal, now.states)
         fault = pick_among(legal[game.faulty], uniform[game.faulty])
-        memory, actions, notes = policy.act(memory, Turn(now.states, legal, now.previous, fault, uniform, act_key))
+        memory, actions, notes = policy.act(
+            memory, Turn(now.states, legal, now.previous, fault, uniform, act_key)
+        )
         actions = overrule(game, actions, fault)
         states, rewards, ended = jax.vmap(game.step, (0, 0, 1), (0, 1, 0))(
             jax.random.split(game_key, count), now.states, actions
@@ -105,7 +107,11 @@ def rollout(
             states = choose(over, jax.tree.map(lambda leaf: jnp.roll(leaf, time, 0), spare), states)
             after = Position(states, jnp.where(over, 0, now.ages + 1), jnp.where(over, -1, actions))
             return (after, live, memory), record
-        return (Position(choose(live, states, now.states), now.ages + live, actions), live & ~over, memory), record
+        return (
+            Position(choose(live, states, now.states), now.ages + live, actions),
+            live & ~over,
+            memory,
+        ), record
 
     given = (jnp.arange(length), uniforms, jax.random.split(step_key, (length, 2)))
     (last, _, memory), played = jax.lax.scan(step, (position, jnp.ones(count, bool), policy.memory), given)
@@ -114,3 +120,7 @@ def rollout(
 
 def random_policy() -> Policy:
     return Policy(lambda memory, turn: (memory, pick_among(turn.legal, turn.uniform), None))
+
+
+def scripted_policy(game: TeamGame) -> Policy:
+    return Policy(lambda memory, turn: (memory, by_agent(game.script, turn.states), None))

@@ -1,6 +1,7 @@
 """What the trainers of n-agent games share: sizes, scoring and animation."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
@@ -12,12 +13,14 @@ from jaxmsg.batching import row
 from jaxmsg.engine.trainer import Choice, Frame, Metrics, Trainer
 from jaxmsg.errors import InputError
 from jaxmsg.games.team.interface import TeamGame
-from jaxmsg.methods.team.rollout import Policy, Position, Steps, begin, draw_starts, rollout
+from jaxmsg.learning.returns import Units, lambda_returns
+from jaxmsg.methods.team.rollout import Policy, Position, Steps, begin, draw_starts, random_policy, rollout
 from jaxmsg.settings import redefault, setting
 
 MOST_BATCH_STEPS = 2**24
 MOST_EXACT_STARTS = 2**24
 _EPISODES_AT_ONCE = 1024
+_EPISODES_FOR_UNITS = 256
 _MOST_FRAMES = 60
 _MOST_AGENTS_SHOWN = 5
 
@@ -29,9 +32,11 @@ class TeamTrainer(Trainer):
     evaluations: int = redefault(Trainer, "evaluations", 20)
     episodes: int = setting(64, "episodes played in parallel for each update", ge=1)
     scoring: Literal["auto", "exact", "sampled"] = setting(
-        "auto", "auto: exact if nothing is random after the start, and there are at most scoring_episodes starts"
+        "auto",
+        "auto: exact if nothing is random after the start, and there are at most scoring_episodes starts",
     )
     scoring_episodes: int = setting(2048, "episodes behind each sampled score", ge=2, le=MOST_EXACT_STARTS)
+    standardise: bool = setting(True, "learn in units of the spread of returns under random play")
 
     @abc.abstractmethod
     def policy(self, state: Any, game: TeamGame, starts: Any) -> Policy:
@@ -55,11 +60,20 @@ class TeamTrainer(Trainer):
     def steps_per_update(self) -> int:
         return self.episodes * self.game.layout.horizon
 
+    def units(self, key: Array, discount: float) -> Units:
+        if not self.standardise:
+            return Units(jnp.zeros(()), jnp.ones(()))
+        start_key, key = jax.random.split(key)
+        starts = draw_starts(self.game, start_key, _EPISODES_FOR_UNITS)
+        steps, _, _ = rollout(self.game, random_policy(), begin(self.game, starts), key)
+        returns = lambda_returns(steps.rewards, steps.ended, steps.cut, 0 * steps.rewards, discount, 1.0)
+        return Units.measure(returns, jnp.broadcast_to(1.0 * steps.live[:, None], returns.shape))
+
     def evaluate(self, state: Any) -> Metrics:
         return self.scores(state)
 
-    def scores(self, state: Any, **options: Any) -> Metrics:
-        """The game's metrics, averaged over every start or over sampled ones. `options` go to `policy`."""
+    def scores(self, state: Any, other: Callable[[TeamGame, Any], Policy] | None = None) -> Metrics:
+        """The game's metrics, averaged over every start or over sampled ones, for `policy` or an `other`."""
         game = self.game.for_scoring()
         most = {"auto": self.scoring_episodes, "exact": MOST_EXACT_STARTS, "sampled": 0}[self.scoring]
         exact = self._enumerable(most)
@@ -71,7 +85,8 @@ class TeamTrainer(Trainer):
             start_key, key = jax.random.split(jax.random.fold_in(self.scoring_key(state), part))
             index = part * indices + jnp.arange(indices)
             starts = jax.vmap(game.start)(index % total) if exact else draw_starts(game, start_key, indices)
-            steps, last, _ = rollout(game, self.policy(state, game, starts, **options), begin(game, starts), key)
+            policy = other(game, starts) if other else self.policy(state, game, starts)
+            steps, last, _ = rollout(game, policy, begin(game, starts), key)
             returns = steps.rewards.sum(axis=0)
             each = jax.vmap(game.outcome, (0, 1))(last.states, returns)
             each |= {"mean_return": returns.mean(axis=0), "episode_length": last.ages}

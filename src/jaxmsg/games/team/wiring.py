@@ -1,4 +1,4 @@
-"""The faulty agent: what it does, and what it says."""
+"""How messages reach their listeners, and what a faulty agent does and says."""
 
 import jax
 import jax.numpy as jnp
@@ -6,6 +6,12 @@ import numpy as np
 from jax import Array
 
 from jaxmsg.games.team.interface import TeamGame
+
+
+def delivered(game: TeamGame, wires: Array, sent: Array) -> Array:
+    """What each agent hears [A, E, k] of `sent` [A, E, bits], over `wires` [listener, E, speaker]."""
+    slots = wires[..., None] * sent.swapaxes(0, 1)
+    return slots.sum(axis=2) if game.layout.anonymous else slots.reshape(*slots.shape[:2], slots[0, 0].size)
 
 
 def sound(game: TeamGame) -> np.ndarray:

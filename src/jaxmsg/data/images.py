@@ -1,0 +1,117 @@
+"""A folder with one subfolder of images for each class, encoded once."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+from tqdm.auto import tqdm
+
+from jaxmsg.data import resnet
+from jaxmsg.data.examples import Examples, checksum
+from jaxmsg.errors import InputError, blame
+from jaxmsg.files import cache_folder, write_whole
+
+_READ = {
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".webp",
+    ".avif",
+    ".tif",
+    ".tiff",
+    ".ppm",
+    ".pgm",
+}
+_REFUSED = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".nef", ".arw"}  # photographs, so not to be skipped
+_IMAGES_AT_ONCE = 8
+
+
+def read_image_folder(folder: Path) -> Examples:
+    """Features are cached by an image's content, so a renamed or grown folder costs only its new images."""
+    paths = _image_paths(folder)
+    labels = [path.relative_to(folder).parts[0] for path in paths]
+    digests = [checksum(path.read_bytes()) for path in paths]
+    # A second copy of a picture could land on the other side of the split, and leak into the scores.
+    kept = list({pair: index for index, pair in enumerate(zip(labels, digests, strict=True))}.values())
+    paths, labels, digests = ([each[index] for index in kept] for each in (paths, labels, digests))
+    with blame(str(folder)):
+        examples = Examples.of(np.array(digests, "S16").view(np.uint8).reshape(-1, 16), labels)
+    store = cache_folder() / "features" / resnet.MODEL.replace("/", "-")
+    features = {digest: _cached(store / digest) for digest in digests}
+    if new := {digest: path for digest, path in zip(digests, paths, strict=True) if features[digest] is None}:
+        features |= _encode(new, store)
+    return examples._replace(rows=np.array([features[digest] for digest in digests]))
+
+
+def prepared(path: Path) -> np.ndarray:
+    """Upright and in RGB, centred on a white square of the encoder's size: [side, side, 3] from 0 to 1."""
+    try:
+        with Image.open(io.BytesIO(path.read_bytes())) as opened:
+            opened.draft("RGB", (2 * resnet.SIDE,) * 2)
+            image = ImageOps.exif_transpose(opened)
+        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = image.convert("RGBA")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise InputError(f"{path} is not a readable image; repair it or move it away") from None
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
+    return (
+        np.asarray(ImageOps.pad(flat, (resnet.SIDE,) * 2, Image.Resampling.BICUBIC, "white"), np.float32)
+        / 255
+    )
+
+
+def _image_paths(folder: Path) -> list[Path]:
+    def visible(path: Path) -> bool:
+        return not any(
+            part.startswith((".", "__MACOSX", "@eaDir")) for part in path.relative_to(folder).parts
+        )
+
+    classes = [path for path in sorted(folder.iterdir()) if path.is_dir() and visible(path)]
+    files = [
+        path for each in classes for path in sorted(each.rglob("*")) if visible(path) and not path.is_dir()
+    ]
+    for path in files:
+        if path.suffix.lower() in _REFUSED:
+            raise InputError(f"{path} is not a readable image; convert it to JPEG or PNG")
+    images = [path for path in files if path.suffix.lower() in _READ]
+    found = {path.relative_to(folder).parts[0] for path in images}
+    if not found:
+        raise InputError(
+            f"{folder} has no classes: expected IDX files, or one subfolder of images for each class"
+        )
+    if {name.lower() for name in found} <= {"train", "training", "val", "valid", "validation", "test"}:
+        raise InputError(
+            f"{folder} holds splits, not classes; name one of them, such as {folder / max(found)}"
+        )
+    return images
+
+
+def _cached(path: Path) -> np.ndarray | None:
+    whole = path.is_file() and path.stat().st_size == 4 * resnet.FEATURES
+    return np.fromfile(path, "<f4") if whole else None
+
+
+def _encode(paths: dict[str, Path], store: Path) -> dict[str, np.ndarray]:
+    digests, features = list(paths), {}
+    with ThreadPoolExecutor() as pool:
+        # Decoding is far quicker than encoding, so a bad image is named before the long part.
+        for _ in pool.map(lambda path: prepared(path).shape, paths.values()):
+            pass
+        weights = resnet.weights()
+        with tqdm(desc="Encoding images", total=len(digests), unit=" images", leave=False) as bar:
+            for first in range(0, len(digests), _IMAGES_AT_ONCE):
+                batch = digests[first : first + _IMAGES_AT_ONCE]
+                pixels = np.stack(list(pool.map(prepared, map(paths.get, batch))))  # type: ignore[arg-type]
+                encoded = resnet.features(weights, np.resize(pixels, (_IMAGES_AT_ONCE, *pixels.shape[1:])))
+                for digest, vector in zip(batch, np.asarray(encoded, "<f4"), strict=False):
+                    features[digest] = vector
+                    write_whole(store / digest, vector.tobytes())
+                bar.update(len(batch))
+    return features

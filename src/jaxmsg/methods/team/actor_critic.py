@@ -1,0 +1,186 @@
+"""Advantage actor-critic for a team whose networks may talk within a step."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from jaxmsg.engine.trainer import Metrics
+from jaxmsg.errors import InputError
+from jaxmsg.games.team.interface import TeamGame, observation_shape, offers
+from jaxmsg.games.team.wiring import faulty_message, sound
+from jaxmsg.learning.crew import Crew
+from jaxmsg.learning.distributions import choose_legal, chosen, entropy, legal_log_policy
+from jaxmsg.learning.learner import Learner, faded
+from jaxmsg.learning.models import Model, Weights
+from jaxmsg.learning.returns import Units, lambda_returns
+from jaxmsg.methods.team.rollout import Policy, Position, Steps, Turn, begin, by_agent, draw_starts, rollout
+from jaxmsg.methods.team.trainer import TeamTrainer
+from jaxmsg.settings import setting
+
+Call = Callable[..., Any]  # as `Crew.caller` gives
+
+
+class TeamAgent(Learner):
+    width: int = setting(64, "units in each hidden layer", ge=1, le=4096)
+    depth: int = setting(2, "hidden layers", ge=1, le=16)
+    shared: bool = setting(False, "whether all agents use one network")
+    objective: Literal["advantage", "positive_return", "supervised"] = setting(
+        "advantage", "weigh an action by G - V or by max(G, 0), or copy the game's answers"
+    )
+    discount: float = setting(0.95, "discount on the agent's own future reward", ge=0, le=1)
+    trace: float = setting(0.9, "lambda of the returns G; 1 is Monte Carlo", ge=0, le=1)
+    critic_weight: float = setting(0.5, "weight of the critic's Huber loss", ge=0)
+    entropy: float = setting(0.03, "entropy bonus at the first update", ge=0)
+    final_entropy: float = setting(0.0, "and at the last", ge=0)
+
+
+class TeamState(NamedTuple):
+    """`position` is where the next segment starts, or None if episodes are played whole."""
+
+    key: Array
+    step: Array
+    weights: Weights
+    units: Units
+    position: Position | None
+    extra: Any = None
+
+
+class ActorCritic(TeamTrainer):
+    """A subclass gives `network` and `think`."""
+
+    agent: TeamAgent = TeamAgent()
+    segment: int | None = setting(
+        None,
+        "steps of each parallel episode in an update, restarting when it ends; auto: whole episodes",
+        ge=2,
+    )
+    greedy: bool = setting(True, "score the likeliest actions, and not sampled ones")
+
+    @abc.abstractmethod
+    def network(self) -> nn.Module:
+        """One agent's. Calling it on observations [N, k] must reach all its parameters."""
+
+    @abc.abstractmethod
+    def think(self, call: Call, seen: Array, forged: Array | None) -> tuple[Array, Array]:
+        """Logits [A, N, actions] and values [A, N], given what a faulty agent sends, `forged` [N, size]."""
+
+    @property
+    def message_size(self) -> int:
+        return 1
+
+    @property
+    def learns(self) -> np.ndarray:
+        """The agents [A] that are trained."""
+        return sound(self.game)
+
+    @property
+    def example(self) -> jax.ShapeDtypeStruct:
+        return observation_shape(self.game)
+
+    @property
+    def greedy_policy(self) -> bool:
+        return self.greedy
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.episodes * (self.segment or self.game.layout.horizon)
+
+    def check(self) -> None:
+        super().check()
+        if self.agent.objective == "supervised" and not offers(self.game, "answers"):
+            raise InputError("agent.objective=supervised needs a game that has answers, such as levers")
+
+    def crew(self, progress: Array | float = 0.0) -> Crew:
+        model = Model(self.network(), self.example, self.agent.descent(progress))
+        return Crew(model, 1 if self.agent.shared else self.game.layout.agents)
+
+    def init(self, key: Array) -> TeamState:
+        key, network_key, units_key, start_key = jax.random.split(key, 4)
+        position = (
+            begin(self.game, draw_starts(self.game, start_key, self.episodes)) if self.segment else None
+        )
+        units = self.units(units_key, self.agent.discount)
+        return TeamState(key, jnp.zeros((), int), self.crew().init(network_key), units, position)
+
+    def update(self, state: TeamState) -> tuple[TeamState, Metrics]:
+        return self.learn(*self.gather(state))
+
+    def gather(self, state: TeamState) -> tuple[TeamState, Steps]:
+        key, start_key, play_key = jax.random.split(state.key, 3)
+        first = state.position or begin(self.game, draw_starts(self.game, start_key, self.episodes))
+        policy = self.policy(state, self.game, first.states, exploring=True)
+        steps, last, _ = rollout(self.game, policy, first, play_key, self.segment)
+        return state._replace(key=key, position=last if self.segment else None), steps
+
+    def learn(self, state: TeamState, steps: Steps) -> tuple[TeamState, Metrics]:
+        progress = state.step / self.updates
+
+        def loss(parameters: Array) -> tuple[Array, Metrics]:
+            terms = self.losses(state, parameters, steps)
+            bonus = faded(self.agent.entropy, self.agent.final_entropy, progress)
+            each = (
+                terms["actor_loss"]
+                + self.agent.critic_weight * terms["critic_loss"]
+                - bonus * terms["entropy"]
+            )
+            return each[self.learns].sum(), {name: term[self.learns].mean() for name, term in terms.items()}
+
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.weights.parameters)
+        weights = self.crew(progress).descend(state.weights, gradients, self.learns)
+        return state._replace(step=state.step + 1, weights=weights), metrics
+
+    def losses(self, state: TeamState, parameters: Array, steps: Steps) -> dict[str, Array]:
+        """Each agent's terms [A], as means over the steps of an episode and then over episodes.
+
+        The actor's is -W log pi(a), and no gradient enters W. Messages are not detached here.
+        """
+        notes, agent, (offset, scale) = steps.notes, self.agent, state.units
+        forged = None if notes["forged"] is None else jnp.concatenate(notes["forged"])
+        logits, values = self.think(self.crew().caller(parameters), merge_time(notes["seen"]), forged)
+        logits, values = (_split_time(each, len(steps.live)) for each in (logits, values))
+        log_policy = legal_log_policy(logits, notes["legal"])
+        fixed = offset + scale * jax.lax.stop_gradient(values)
+        returns = lambda_returns(steps.rewards, steps.ended, steps.cut, fixed, agent.discount, agent.trace)
+        if agent.objective == "supervised":
+            answers = jax.vmap(lambda states: by_agent(self.game.answers, states))(steps.states)
+            actor, critic = -chosen(log_policy, answers), jnp.zeros_like(values)
+        else:
+            weights = returns - fixed if agent.objective == "advantage" else jnp.maximum(returns, 0)
+            actor = -weights / scale * chosen(log_policy, steps.actions)
+            critic = optax.huber_loss(values, (returns - offset) / scale)
+        counted = steps.live & ~steps.cut
+        shares = (counted / counted.sum(axis=0).clip(1) / counted.shape[1])[:, None]
+        terms = {"actor_loss": actor, "critic_loss": critic, "entropy": entropy(log_policy)}
+        return {name: jnp.sum(shares * term, axis=(0, 2)) for name, term in terms.items()}
+
+    def policy(self, state: TeamState, game: TeamGame, starts: Any, exploring: bool = False) -> Policy:
+        call = self.crew().caller(state.weights.parameters)
+
+        def act(memory: None, turn: Turn) -> tuple[None, Array, Any]:
+            return memory, *self.decide(call, turn, by_agent(game.observe, turn.states), exploring)
+
+        return Policy(act)
+
+    def decide(self, call: Call, turn: Turn, seen: Array, exploring: bool) -> tuple[Array, dict[str, Any]]:
+        """The actions [A, E], and the notes that `losses` reads."""
+        forged = faulty_message(self.game, turn.key, turn.fault, self.message_size)
+        logits, _ = self.think(call, seen, forged)
+        actions = choose_legal(logits, turn.legal, turn.uniform if exploring or not self.greedy else None)
+        probabilities = jnp.exp(legal_log_policy(logits, turn.legal))
+        return actions, {"probabilities": probabilities, "seen": seen, "legal": turn.legal, "forged": forged}
+
+
+def merge_time(values: Array) -> Array:
+    """[T, A, E, ...] as [A, T x E, ...]: networks with no memory take all steps at once."""
+    return values.swapaxes(0, 1).reshape(values.shape[1], -1, *values.shape[3:])
+
+
+def _split_time(values: Array, length: int) -> Array:
+    return values.reshape(len(values), length, -1, *values.shape[2:]).swapaxes(0, 1)
