@@ -1,56 +1,24 @@
-"""Time jaxmsg through its command line, beside rejax PPO: python benchmarks/speed.py [PART ...]
+"""Time jaxmsg, beside its peers: python benchmarks/speed.py [PART ...]
 
 Every measurement is a fresh process on the same cores. Run it on an idle Linux machine.
 """
 
-import csv
-import os
-import re
+import json
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Sequence
+import tomllib
 from pathlib import Path
-from typing import NamedTuple
 
-CORES = sorted(os.sched_getaffinity(0))
+import breadth
+from measuring import CORES, python, train
+
+from jaxmsg.documents import dotted_keys
+
+HERE = Path(__file__).parent
 REPEATS = 2
-# One evaluation for every 60 updates, as in a default run, is part of every jaxmsg timing.
+# One evaluation for every 60 updates, as in a default run, is part of every timing of Reaching Goals.
 UPDATES_PER_EVALUATION = 60
-
-
-class Timing(NamedTuple):
-    steps_per_second: float
-    compile_seconds: float
-    start_seconds: float
-    wall_seconds: float
-    peak_bytes: int
-
-
-def train(cache: str, game: str, *flags: str, cores: Sequence[int] = CORES) -> Timing:
-    with tempfile.TemporaryDirectory() as out:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "jaxmsg", "train", game, "--out", out, *flags],
-            env=os.environ | {"JAXMSG_CACHE_DIR": cache, "WANDB_MODE": "offline"},
-            preexec_fn=lambda: os.sched_setaffinity(0, cores),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        compiled = next(found for line in process.stderr if (found := re.match(r"Compiled in (\S+)", line)))
-        start = time.perf_counter() - started
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        if status or "failed" in messages:
-            sys.exit(messages)
-        with open(Path(out) / "summary.csv") as file:
-            rows = list(csv.DictReader(file))
-    rate = sum(int(row["env_steps"]) for row in rows) / float(rows[0]["train_seconds"])
-    return Timing(rate, float(compiled[1]), start, wall, usage.ru_maxrss * 1024)
 
 
 def sized(size: int, episodes: int, updates: int, seeds: int) -> list[str]:
@@ -61,17 +29,52 @@ def sized(size: int, episodes: int, updates: int, seeds: int) -> list[str]:
 
 
 def peer(cache: str) -> None:
-    for size, ours, theirs in ((3, 1800, 120), (9, 240, 120)):
-        command = [sys.executable, str(Path(__file__).with_name("rejax_peer.py")), str(size), str(theirs)]
-        pairs = [
-            (
-                train(cache, *sized(size, 256, ours, len(CORES))).steps_per_second,
-                float(subprocess.check_output(command, env=os.environ | {"JAXMSG_CACHE_DIR": cache})),
-            )
+    for size, methods, updates in ((3, ("sgoc",), 1800), (9, ("sgoc", "direct"), 240)):
+        rates = [
+            [
+                float(python(cache, HERE / "rejax_peer.py", size, 120).output),
+                *(
+                    train(
+                        cache, *sized(size, 256, updates, len(CORES)), f"--method={method}"
+                    ).steps_per_second
+                    for method in methods
+                ),
+            ]
             for _ in range(REPEATS)
         ]
-        jaxmsg, rejax = map(statistics.median, zip(*pairs, strict=True))
-        print(f"{size}x{size}: jaxmsg {jaxmsg:,.0f} steps/s, rejax {rejax:,.0f}: {jaxmsg / rejax:.2f}x")
+        rejax, *ours = map(statistics.median, zip(*rates, strict=True))
+        for method, rate in zip(methods, ours, strict=True):
+            print(f"{size}x{size}: {method} {rate:,.0f} steps/s, rejax {rejax:,.0f}: {rate / rejax:.2f}x")
+
+
+def stepping(cache: str) -> None:
+    for game in ("switch-riddle", "pistonball"):
+        rates = json.loads(python(cache, HERE / "stepping.py", game, cores=CORES[:1]).output.splitlines()[-1])
+        ours, theirs = rates.pop("jaxmsg"), rates.pop("peer")
+        beside = f"the peer {theirs:,.0f}: {ours / theirs:,.1f}x" if theirs else "the peer is not installed"
+        print(f"{game}: {ours:,.0f} steps/s, {beside}")
+        for name, rate in rates.items():
+            print(f"  a step of {name} takes {ours / rate:.1f}x as long")
+
+
+def dial(cache: str) -> None:
+    published = tomllib.loads((HERE.parent / "experiments/protocols/published-switch.toml").read_text())
+    keys = dotted_keys(published["set"]) | {"updates": 500, "evaluations": 2}
+    run = train(cache, "switch-riddle", "--method=dial", f"--seeds={len(CORES)}", keys=keys)
+    print(
+        f"as published: {keys['updates'] * keys['episodes'] / run.train_seconds:,.0f} episodes a core-second"
+    )
+
+
+def ring(cache: str) -> None:
+    keys = {"advice.shape": "ring", "updates": 20_000}
+    small, large = (
+        train(
+            cache, "referential", f"--seeds={len(CORES)}", keys=keys | {"game.agents": agents}
+        ).train_seconds
+        for agents in (8, 64)
+    )
+    print(f"advice on a ring: 8 agents {small:.1f} s, 64 agents {large:.1f} s: {large / small:.2f}x")
 
 
 def cores(cache: str) -> None:
@@ -120,12 +123,14 @@ def receivers(cache: str) -> None:
         print(f"{count} receivers: {run.steps_per_second:,.0f} steps/s")
 
 
-PARTS = {part.__name__: part for part in (peer, cores, start, memory, wandb, receivers)}
+EVERYTHING = (peer, stepping, dial, ring, cores, start, memory, wandb, receivers)
+EVERYTHING += (breadth.commands, breadth.scaling, breadth.accelerator, breadth.matrix)
+PARTS = {part.__name__: part for part in (*EVERYTHING, breadth.half_matrix)}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"parts: {', '.join(PARTS)}")
     with tempfile.TemporaryDirectory() as shared_cache:
-        for name in sys.argv[1:] or PARTS:
+        for name in sys.argv[1:] or [part.__name__ for part in EVERYTHING]:
             PARTS[name](shared_cache)
             sys.stdout.flush()

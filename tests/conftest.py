@@ -1,9 +1,11 @@
+import gzip
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 # Before JAX starts: two devices exercise the mesh in every test, and caches stay out of the home folder.
@@ -15,6 +17,8 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
         os.environ[_name] = _scratch.name
 
 import jaxmsg
+from jaxmsg import presets
+from jaxmsg.settings import load
 
 jaxmsg.prepare()
 
@@ -63,3 +67,25 @@ def prosecutor():
         "sender_reward": [[0, 1], [0, 1]],
         "receiver_reward": [[1, 0], [0, 1]],
     }
+
+
+@pytest.fixture(scope="session")
+def trainer():
+    """A configured trainer of a game and method, with its data read. Write `__` for the dot in a key."""
+
+    def build(game, method, **keys):
+        changes = {key.replace("__", "."): value for key, value in keys.items()}
+        return load([presets.subject(game).trainer(method, changes)])[0]
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def write_idx():
+    def write(path, values):
+        header = np.array([0x800 + values.ndim, *values.shape], ">u4").tobytes()
+        content = header + values.astype(np.uint8).tobytes()
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(gzip.compress(content) if path.suffix.lower() == ".gz" else content)
+
+    return write

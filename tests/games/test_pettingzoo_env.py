@@ -1,5 +1,5 @@
 import pytest
-from pettingzoo.test import api_test, seed_test
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
 
 import jaxmsg
 
@@ -40,3 +40,17 @@ def test_a_time_limit_is_a_truncation():
         env.step(0)
     assert all(env.truncations.values()) and not any(env.terminations.values())
     assert env.render().shape[-1] == 3
+
+
+@pytest.mark.parametrize(("name", "bits"), [("switch-riddle", 1), ("pistonball", 0), ("stag-hunt", 2)])
+def test_a_team_game_passes_pettingzoos_parallel_tests(name, bits):
+    parallel_api_test(jaxmsg.pettingzoo_env(name, bits=bits), num_cycles=210)
+    parallel_seed_test(lambda: jaxmsg.pettingzoo_env(name, bits=bits))
+
+
+def test_only_the_next_occupant_reads_the_bit():
+    env = jaxmsg.pettingzoo_env("switch-riddle", bits=1, render_mode="rgb_array")
+    env.reset(seed=0)
+    observations = env.step(dict.fromkeys(env.agents, (0, 1)))[0]
+    assert sorted(seen.tolist() for seen in observations.values()) == [[0, 1, 1], [1, 0, 0], [1, 0, 0]]
+    assert env.render().shape == (400, 400, 3)

@@ -38,7 +38,9 @@ def read_entities(source: str) -> tuple[str, Examples]:
     if not path.is_file() or path.suffix.lower() not in (".npz", ".csv"):
         raise InputError(
             f"game.data={source}: expected synthetic, a .npz or .csv file of features, an IDX folder, "
-            f"or a folder with one subfolder of images for each class{'' if path.exists() else '; nothing is there'}"
+            "or a folder with one subfolder of images for each class"
+            + "; nothing is there"
+            * (not path.exists())
         )
     text = documents.text(path) if path.suffix.lower() == ".csv" else None
     with blame(str(path)):

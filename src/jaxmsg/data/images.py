@@ -35,11 +35,13 @@ _IMAGES_AT_ONCE = 8
 def read_image_folder(folder: Path) -> Examples:
     """Features are cached by an image's content, so a renamed or grown folder costs only its new images."""
     paths = _image_paths(folder)
-    labels = [path.relative_to(folder).parts[0] for path in paths]
-    digests = [checksum(path.read_bytes()) for path in paths]
     # A second copy of a picture could land on the other side of the split, and leak into the scores.
-    kept = list({pair: index for index, pair in enumerate(zip(labels, digests, strict=True))}.values())
-    paths, labels, digests = ([each[index] for index in kept] for each in (paths, labels, digests))
+    found = {(path.relative_to(folder).parts[0], checksum(path.read_bytes())): path for path in paths}
+    paths, labels, digests = (
+        list(found.values()),
+        [label for label, _ in found],
+        [digest for _, digest in found],
+    )
     with blame(str(folder)):
         examples = Examples.of(np.array(digests, "S16").view(np.uint8).reshape(-1, 16), labels)
     store = cache_folder() / "features" / resnet.MODEL.replace("/", "-")

@@ -11,7 +11,7 @@ from jaxmsg.errors import blame, needs_extra
 
 MODEL = "timm/resnet18.a1_in1k"
 SIDE, FEATURES = 224, 512
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
 def weights() -> dict[str, Array]:

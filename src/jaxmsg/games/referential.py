@@ -47,12 +47,13 @@ class Referential(WithExamples):
         counts, rows = np.asarray(game.counts), np.asarray(game.rows)
         if self.same_class and counts.min() < self.candidates:
             raise InputError(
-                f"{game.data}: with game.same_class, the class {game.class_names[counts.min(axis=0).argmin()]!r} "
+                f"{game.data}: with game.same_class, {game.class_names[counts.min(axis=0).argmin()]!r} "
                 f"needs {self.candidates} examples to train on and as many to hold out"
             )
         if not self.same_class and len(game.class_names) < self.candidates:
             raise InputError(
-                f"{game.data} has too few classes for game.candidates={self.candidates}: {', '.join(game.class_names)}"
+                f"{game.data} has too few classes for game.candidates={self.candidates}: "
+                f"{', '.join(game.class_names)}"
             )
         return game.replace(centre=rows[: counts[0].sum()].mean(axis=0, dtype=np.float64).astype(np.float32))
 

@@ -33,6 +33,18 @@ def dru(activations: Array, noise: Array | None) -> Array:
     return (activations > 0).astype(jnp.float32) if noise is None else jax.nn.sigmoid(activations + noise)
 
 
+def redundancy(activations: Array) -> Array:
+    """For each sender [A] of DRU activations [T, A, E, b]: its bits' squared means and correlations.
+
+    It is zero if the bits of an episode are balanced and unrelated, as in a code that wastes none.
+    """
+    signs = jnp.tanh(activations / 2).transpose(1, 2, 0, 3)
+    signs = signs.reshape(*signs.shape[:2], signs[0, 0].size)
+    signs = jnp.pad(signs, ((0, 0), (0, 0), (0, 1)), constant_values=1)
+    moments = jnp.einsum("aei,aej->aij", signs, signs) / signs.shape[1]
+    return jnp.sum(moments**2, axis=(1, 2), where=~np.eye(signs.shape[-1], dtype=bool))
+
+
 def word_bits(bits: int) -> np.ndarray:
     """The bits [2^b, b] of each word, lowest first."""
     return (np.arange(2**bits)[:, None] >> np.arange(bits) & 1).astype(np.float32)

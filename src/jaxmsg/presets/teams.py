@@ -5,31 +5,48 @@ from typing import Any
 from jaxmsg.errors import blame
 from jaxmsg.methods.rfm.predictor import PredictorTrainer
 
+# Steps in a batch for users' games.
 _BATCH_STEPS = 512
+# Only the last action is paid, so exploring costs nothing and nothing is gained by a trace.
+_DIGITS = {
+    "agent.batch_norm": True,
+    "agent.clock": "timed",
+    "agent.exploration": 1,
+    "agent.final_exploration": 0.3,
+    "agent.learning_rate": 3e-3,
+    "agent.trace": 0,
+    "channel.noise": 0.5,
+    "channel.final_noise": 2,
+    "episodes": 128,
+    "scoring_episodes": 8192,
+    "evaluations": 10,
+}
 
 
 def switch_riddle(trainer: Any) -> dict[str, Any]:
-    return {}
+    if trainer.game.agents <= 3:
+        return {"episodes": 128, "updates": 2000}
+    return {"episodes": 128, "updates": 8000, "scoring_episodes": 32_768, "evaluations": 10}
 
 
 def colour_digit(trainer: Any) -> dict[str, Any]:
-    return {}
+    return _DIGITS | {"updates": 1500}
 
 
 def multi_step(trainer: Any) -> dict[str, Any]:
-    return {}
+    return _DIGITS | {"updates": 3000, "agent.width": 64}
 
 
 def levers(trainer: Any) -> dict[str, Any]:
-    return {"episodes": 256, "updates": 4000, "scoring_episodes": 8192}
+    return {"episodes": 256, "updates": 5000, "scoring_episodes": 8192}
 
 
 def pistonball(trainer: Any) -> dict[str, Any]:
-    return {"segment": 16, "updates": 1000, "evaluations": 10, "scoring_episodes": 1024}
+    return {"segment": 16, "updates": 600, "evaluations": 6, "scoring_episodes": 1024}
 
 
 def relay(trainer: Any) -> dict[str, Any]:
-    return {"episodes": 256, "updates": 500, "messages.rounds": trainer.game.agents - 1}
+    return {"episodes": 256, "updates": 500, "evaluations": 10, "messages.rounds": trainer.game.agents - 1}
 
 
 def navigation(trainer: Any) -> dict[str, Any]:
@@ -37,22 +54,18 @@ def navigation(trainer: Any) -> dict[str, Any]:
 
 
 def coin_game(trainer: Any) -> dict[str, Any]:
-    return _on_a_grid(trainer, {"updates": 3000, "agent.discount": 1})
+    return _on_a_grid(trainer, {"updates": 2000, "agent.discount": 1})
 
 
 def stag_hunt(trainer: Any) -> dict[str, Any]:
-    return _on_a_grid(trainer, {"updates": 2000})
+    return _on_a_grid(trainer, {"updates": 1000})
 
 
 def _on_a_grid(trainer: Any, learning: dict[str, Any]) -> dict[str, Any]:
-    return (
-        {"updates": 2000} if isinstance(trainer, PredictorTrainer) else learning | {"scoring_episodes": 1024}
-    )
+    return {} if isinstance(trainer, PredictorTrainer) else learning | {"scoring_episodes": 512}
 
 
 def own_game(trainer: Any) -> dict[str, Any]:
     with blame(f"{type(trainer.game).__name__} has no usable layout"):
         horizon = trainer.game.layout.horizon
-    if isinstance(trainer, PredictorTrainer):
-        return {}
-    return {"episodes": max(32, _BATCH_STEPS // horizon)}
+    return {} if isinstance(trainer, PredictorTrainer) else {"episodes": max(32, _BATCH_STEPS // horizon)}

@@ -4,7 +4,7 @@ Units are pixels and seconds, and y points down. The constants and the order of 
 that make it track PettingZoo's Pistonball, which runs on pymunk.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -64,11 +64,12 @@ def _substep(ball: Ball, before: Array, after: Array, moved: Array) -> Ball:
     x, y = ball.x + (ball.vx + ball.drift[0]) * _DT, ball.y + (ball.vy + ball.drift[1]) * _DT
     contacts = _contacts(x, y, before, after, moved)
     motion = (ball.vx, ball.vy + _GRAVITY * _DT, ball.spin)
-    push, rub = [], []
-    for slot, contact in enumerate(contacts):  # a lasting contact starts from its last impulses
-        lasting = (contact.body >= 0) & (contact.body == ball.touched[slot])
-        push.append(ball.push[slot] * lasting)
-        rub.append(ball.rub[slot] * lasting)
+    push: list[Any] = []
+    rub: list[Any] = []
+    for contact in contacts:  # a lasting contact starts from its last impulses
+        lasting = [(contact.body >= 0) & (contact.body == body) for body in ball.touched]
+        push.append(sum(map(jnp.multiply, lasting, ball.push)))
+        rub.append(sum(map(jnp.multiply, lasting, ball.rub)))
         motion = _struck(motion, contact, push[-1], rub[-1])
 
     def one_pass(_: Array, carry: tuple) -> tuple:
@@ -88,7 +89,8 @@ def _substep(ball: Ball, before: Array, after: Array, moved: Array) -> Ball:
     zero = jnp.zeros_like(x)
     start = (motion, (zero, zero), push, rub, [zero] * len(contacts))
     motion, drift, push, rub, _ = jax.lax.fori_loop(0, _PASSES, one_pass, start)
-    return Ball(x, y, *motion, drift, tuple(contact.body for contact in contacts), tuple(push), tuple(rub))
+    touched, (vx, vy, spin) = tuple(contact.body for contact in contacts), motion
+    return Ball(x, y, vx, vy, spin, drift, touched, tuple(push), tuple(rub))
 
 
 def _contacts(x: Array, y: Array, before: Array, after: Array, moved: Array) -> list[_Contact]:
@@ -99,16 +101,17 @@ def _contacts(x: Array, y: Array, before: Array, after: Array, moved: Array) -> 
         return _Contact(jnp.where(active, body, -1), dx * inverse, dy * inverse, _CORRECTION * depth / _DT)
 
     count, contacts = len(before), []
-    leftmost = jnp.floor((x - WALL) / PITCH).astype(int) - 1
+    # Ten passes do not wash the order out. Pymunk's varies with its search tree, but is mostly this one.
+    rightmost = jnp.floor((x - WALL) / PITCH).astype(int) + 1
     for slot in range(_PISTON_SLOTS):
-        piston = leftmost + (slot - leftmost) % _PISTON_SLOTS  # so a piston keeps its slot
+        piston = rightmost - slot
         height = jnp.where(piston <= moved, after[piston], before[piston])
         nearest = jnp.clip(x, centres(piston) - HALF_HEAD, centres(piston) + HALF_HEAD)
         contacts.append(
             contact(piston, (piston >= 0) & (piston < count), nearest - x, height - y, RADIUS + HEAD_RADIUS)
         )
     right = x > WALL + PITCH * count / 2
-    return [*contacts, contact(right.astype(int), True, WALL + PITCH * count * right - x, 0 * y, RADIUS + 1)]
+    return [*contacts, contact(count + right, True, WALL + PITCH * count * right - x, 0 * y, RADIUS + 1)]
 
 
 def _struck(motion: tuple, contact: _Contact, push: Array, rub: Array) -> tuple[Array, Array, Array]:

@@ -17,7 +17,7 @@ _COINS_PLANNED = 4
 
 
 class CoinGame(GridGame):
-    """Each agent knows one good colour. At the end both are paid for good coins, and pay for the third colour."""
+    """Each agent knows one good colour. In the end both are paid for good coins, and pay for the rest."""
 
     agents: int = setting(2, "agents", ge=2, le=2)
     coins: int = setting(4, "coins of each colour", ge=1, le=6)
@@ -39,7 +39,7 @@ class CoinGame(GridGame):
     def settle(self, key: Array, state: Field) -> tuple[Array, Array]:
         available = state.available & (length(self.ways(state)) > 0).all(axis=0)
         counts = self._taken(available)[self.colours(state)] ** (2 if self.payoff == "squared" else 1)
-        return available, jnp.full(2, (state.time == self.steps) * (counts @ np.float32([1, 1, -1])))
+        return available, jnp.full(2, (state.time == self.steps) * (counts @ np.array([1.0, 1, -1])))
 
     def sights(self, state: Field) -> list[Array]:
         """Colours are listed from the agent's own, and their coins nearest first."""

@@ -18,7 +18,7 @@ FAR = 10_000
 
 
 class Kind(NamedTuple):
-    """Objects of one kind, each covering `side` x `side` cells. Analyses follow the taking of `prized` ones."""
+    """Objects of one kind, each covering `side` x `side` cells. Analyses follow the `prized` ones."""
 
     number: int
     colour: str

@@ -106,5 +106,6 @@ class TeamEnv(ParallelEnv):
         observations, infos, sizes = {}, {}, self.game.layout.observation_sizes
         for agent, seen, heard, legal in zip(self.possible_agents, *jax.device_get(view), strict=True):
             observations[agent] = np.concatenate([one_hot(seen, sizes) if sizes else seen, heard], dtype="f4")
-            infos[agent] = {"action_mask": legal.astype(np.int8)}
+            masks = (legal.astype(np.int8), *np.ones((self._blank.shape[1], 2), np.int8))
+            infos[agent] = {"action_mask": masks if len(masks) > 1 else masks[0]}
         return observations, infos

@@ -56,7 +56,7 @@ class Pistonball(TeamGame):
         raised = jnp.pad((LOWEST - state.heights) / (LOWEST - HIGHEST), 1)
         offset = ball.x - centres(places)
         visible = jnp.abs(offset) < _SIGHT
-        of_ball = [1, offset / _SIGHT, (LOWEST - ball.y) / _SIGHT]
+        of_ball: list[Any] = [1, offset / _SIGHT, (LOWEST - ball.y) / _SIGHT]
         of_ball += [ball.vx / 200, ball.vy / 200, ball.spin / 20] if self.sees_velocity else []
         around = [raised[:-2], raised[1:-1], raised[2:], places == 0, places == self.agents - 1]
         return jnp.stack([*around, *(visible * value for value in of_ball)], axis=-1, dtype=jnp.float32)
@@ -89,7 +89,7 @@ class Pistonball(TeamGame):
         places, right = np.arange(self.agents), WALL + PITCH * self.agents
         colours = np.where(places == self.faulty, "tab:red", "tab:blue")
         ax.bar(np.asarray(centres(places)), 520 - state.heights + 5, 38, state.heights - 5, color=colours)
-        ax.add_patch(Circle((state.ball.x, state.ball.y), RADIUS, color="tab:orange"))
+        ax.add_patch(Circle((float(state.ball.x), float(state.ball.y)), RADIUS, color="tab:orange"))
         ax.vlines([WALL, right], 320, 520, color="black")
         ax.set(xlim=(WALL - 10, right + 10), ylim=(520, 320), aspect="equal")
         ax.set_axis_off()

@@ -74,7 +74,7 @@ class SwitchRiddle(TeamGame):
         return {"score": returns[0] / self.oracle}
 
     def draw(self, state: Prison, ax: Any) -> None:
-        days = np.arange(state.day + 1)
+        days = np.arange(int(state.day) + 1)
         ax.scatter(days + 1, state.order[days], s=200, c=np.where(days == state.day, "tab:orange", "grey"))
         ax.set(xlim=(0.5, len(state.order) + 0.5), ylim=(self.agents - 0.5, -0.5), title="visits by day")
         ax.set_yticks([])

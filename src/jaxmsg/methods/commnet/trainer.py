@@ -26,8 +26,8 @@ class CommNet(nn.Module):
     actions: int
 
     def setup(self) -> None:
-        # Large random codes would have to be unlearned, one rarely seen agent at a time.
-        self.embedding = MLP(self.observation_sizes, (), self.size, gain=0.1 if self.observation_sizes else 1)
+        # Large random codes must be unlearned one agent at a time; tiny ones leave all agents alike.
+        self.embedding = MLP(self.observation_sizes, (), self.size, gain=0.4)
         self.blocks = [MLP(None, self.hidden, self.size, gain=1) for _ in range(self.count)]
         self.head = MLP(None, (), self.actions + 1)
 

@@ -1,6 +1,7 @@
 """The recurrent Q-network of RIAL and DIAL."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -8,10 +9,12 @@ from jaxmsg.learning.networks import GRU, MLP
 
 
 class QNetwork(nn.Module):
-    """The sum of three codes, of the observation, of what was heard and of `facts`, feeds stacked GRUs.
+    """The sum of the codes of the observation, of what was heard and of `facts` feeds stacked GRUs.
 
-    `facts` are integer codes: who the agent is, and what it last did. With `batch_norm`, images and
-    messages are normalised by the batch while the statistics are mutable, and by those stored otherwise.
+    `facts` are integer codes: who the agent is, and what it last did. With a `clock` of that many steps
+    it is also told the `time`, and if `timed`, each step has weights of its own to write and read its
+    message. With `batch_norm`, floats are normalised by the batch while the statistics are mutable, and
+    by those stored otherwise.
     """
 
     observation_sizes: tuple[int, ...] | None
@@ -20,12 +23,14 @@ class QNetwork(nn.Module):
     layers: int
     actions: int
     message_outputs: int
-    gains: tuple
+    message_gain: float
+    clock: int
+    timed: bool
     batch_norm: bool
 
-    def __call__(self, observation: Array, heard: Array, facts: Array) -> Array:
+    def __call__(self, observation: Array, heard: Array, facts: Array) -> tuple[Array, Array]:
         memory = (jnp.zeros((len(facts), self.width)),) * self.layers
-        return self.step(memory, self.encode(observation), heard, facts)[1]
+        return self.step(memory, self.encode(observation), heard, facts, facts[:, 0])[1:]
 
     @nn.compact
     def encode(self, observation: Array) -> Array:
@@ -36,16 +41,36 @@ class QNetwork(nn.Module):
 
     @nn.compact
     def step(
-        self, memory: tuple[Array, ...], seen: Array, heard: Array, facts: Array
-    ) -> tuple[tuple[Array, ...], Array]:
-        message = nn.relu(nn.Dense(self.width, name="heard")(self._normalised(heard, "heard_norm")))
-        layers = [seen + message + MLP(self.fact_sizes, (), self.width, gain=1, name="facts")(facts)]
+        self, memory: tuple[Array, ...], seen: Array, heard: Array, facts: Array, time: Array
+    ) -> tuple[tuple[Array, ...], Array, Array]:
+        """The next memory, the action values, and the outputs that make a message."""
+
+        def linear(name: str, outputs: int, gain: float, inputs: Array) -> Array:
+            return MLP(None, (), outputs, gain=gain, name=name)(inputs)
+
+        heard, now = (
+            self._normalised(heard, "heard_norm"),
+            jax.nn.one_hot(time.clip(max=self.clock - 1), self.clock),
+        )
+        # Facts start faint: under exploration the last action is noise, which would drown the observation.
+        layer = seen + nn.relu(linear("heard", self.width, 1, heard))
+        layer += MLP(self.fact_sizes, (), self.width, name="facts")(facts)
+        if self.clock:
+            layer += linear("clock", self.width, 0.7 * self.clock**0.5, now)
+        if self.timed:
+            slots = (now[..., None] * heard[:, None]).reshape(len(heard), -1)
+            layer += linear("read", self.width, self.clock**0.5, slots)
+        states = []
         for index, state in enumerate(memory):
-            layers.append(GRU(name=f"gru{index}")(state, layers[-1]))
-        top = nn.relu(nn.Dense(self.width, name="top")(layers[-1]))
-        values = MLP(None, (), self.actions, gain=self.gains[0] / 10, name="values")(top)
-        message = MLP(None, (), self.message_outputs, gain=self.gains[1] / 10, name="message")(top)
-        return tuple(layers[1:]), jnp.concatenate([values, message], axis=-1)
+            states.append(layer := GRU(name=f"gru{index}")(state, layer))
+        top = nn.relu(linear("top", self.width, 1, layer))
+        message = linear("message", self.message_outputs, 0.1 if self.timed else self.message_gain, top)
+        if self.timed:
+            each = linear("write", self.clock * self.message_outputs, 2, seen)
+            message += jnp.sum(
+                now[..., None] * each.reshape(len(top), self.clock, self.message_outputs), axis=1
+            )
+        return tuple(states), linear("values", self.actions, 0.1, top), message
 
     def _normalised(self, values: Array, name: str) -> Array:
         if not self.batch_norm:

@@ -66,7 +66,7 @@ def tree_leaves(steps: Steps) -> dict[tuple[int, bool, int], list[tuple[str, flo
 
 
 def decision_tree(steps: Steps) -> Diagram:
-    """Day, then whether the visit is the first, then the message. Shares show what these leave unexplained."""
+    """Day, then whether the visit is the first, then the message. Shares show what these leave open."""
     every = tree_leaves(steps)
     last = max(day for day, _, _ in every)
     leaves = {path: deeds for path, deeds in every.items() if path[0] > last - _MOST_DAYS}

@@ -16,20 +16,27 @@ from jaxmsg.learning.learner import Learner
 from jaxmsg.learning.models import Model
 from jaxmsg.methods.dial.network import QNetwork
 from jaxmsg.methods.team.rollout import Turn, by_agent
-from jaxmsg.settings import Settings, setting
+from jaxmsg.settings import Settings, redefault, setting
+
+# A first message must stand out from the channel's noise, or nobody learns to read it.
+_DRU_GAIN = 10.0
+_LONGEST_CLOCK = 64
 
 
 class QAgent(Learner):
+    learning_rate: float = redefault(Learner, "learning_rate", 0.01)
     width: int = setting(32, "units in every layer", ge=1, le=4096)
-    vg: int = 1
-    mg: int = 10
     layers: int = setting(1, "stacked GRUs", ge=1, le=8)
     shared: bool = setting(True, "whether all agents use one network")
     batch_norm: bool = setting(False, "normalise images and messages")
+    clock: Literal["none", "told", "timed"] = setting(
+        "told", "whether an agent is told the step; timed: each step also has its own message weights"
+    )
     discount: float = setting(1.0, "discount on future reward", ge=0, le=1)
     trace: float = setting(0.8, "lambda of the targets; 0 is one-step Q-learning", ge=0, le=1)
-    exploration: float = setting(0.1, "chance of a random choice at the first update", ge=0, le=1)
-    final_exploration: float = setting(0.02, "and at the last", ge=0, le=1)
+    # High, since messages learn only from the values of actions that are tried.
+    exploration: float = setting(0.4, "chance of a random choice at the first update", ge=0, le=1)
+    final_exploration: float = setting(0.05, "and at the last", ge=0, le=1)
     target_period: int = setting(20, "updates between copies to the target network", traced=True, ge=1)
 
 
@@ -39,7 +46,8 @@ class Channel(Settings):
     )
     bits: int = setting(1, "bits in a message", ge=1, le=8)
     noise: float = setting(2.0, "standard deviation of the DRU's noise at the first update", ge=0)
-    final_noise: float = setting(2.0, "and at the last", ge=0)
+    final_noise: float | None = setting(None, "and at the last; auto: the same", ge=0)
+    variety: float = setting(0.03, "with a timed clock: first pull towards balanced, unrelated bits", ge=0)
 
     @property
     def outputs(self) -> int:
@@ -84,14 +92,13 @@ class Talkers:
         heard = delivered(self.game, by_agent(self.game.hears, turn.states), mind.sent)
         facts = [jnp.broadcast_to(np.arange(layout.agents)[:, None], mind.words.shape), turn.previous + 1]
         facts += [mind.words + 1] if self.channel.kind == "chosen" else []
-        statistics, (layers, outputs) = self._run(
-            "step", statistics, mind.layers, seen, heard, jnp.stack(facts, axis=-1)
-        )
-        values, message = jnp.split(outputs, [layout.actions], axis=-1)
+        time = jnp.broadcast_to(turn.ages, mind.words.shape)
+        inputs = (mind.layers, seen, heard, jnp.stack(facts, axis=-1), time)
+        statistics, (layers, values, message) = self._run("step", statistics, *inputs)
         return mind._replace(layers=layers, statistics=statistics), values, message
 
     def bits(self, message: Array, noise: Array | None = None, words: Array | None = None) -> Array:
-        """The bits [A, E, b], from 0 to 1, for a network's outputs. Chosen `words` are greedy unless given."""
+        """The bits [A, E, b], from 0 to 1, for these outputs. Chosen `words` are greedy unless given."""
         if self.channel.kind == "dru":
             return dru(message, noise)
         return jnp.asarray(word_bits(self.channel.bits))[message.argmax(axis=-1) if words is None else words]
@@ -127,7 +134,9 @@ def q_crew(game: TeamGame, agent: QAgent, channel: Channel, progress: Array | fl
         agent.layers,
         layout.actions,
         channel.outputs,
-        (agent.vg, agent.mg),
+        _DRU_GAIN if channel.kind == "dru" else 0.1,
+        0 if agent.clock == "none" else min(layout.horizon, _LONGEST_CLOCK),
+        agent.clock == "timed" and channel.kind == "dru",
         agent.batch_norm,
     )
     heard = jax.ShapeDtypeStruct((1, channel.bits * (1 if layout.anonymous else layout.agents)), jnp.float32)

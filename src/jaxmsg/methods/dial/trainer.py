@@ -11,6 +11,7 @@ from jaxmsg.batching import each
 from jaxmsg.engine.trainer import Diagram, Metrics, Picture
 from jaxmsg.games.team.interface import TeamGame
 from jaxmsg.games.team.wiring import sound
+from jaxmsg.learning.channels import redundancy
 from jaxmsg.learning.crew import Crew
 from jaxmsg.learning.distributions import choose_legal, chosen, pick_among
 from jaxmsg.learning.learner import faded
@@ -41,9 +42,10 @@ class _Notes(NamedTuple):
     values: Array
     best: Array
     explored: Array
-    word_values: Array | None = None
-    best_with_words: Array | None = None
-    spoke: Array | None = None
+    word_values: Any = None
+    best_with_words: Any = None
+    spoke: Any = None
+    activations: Any = None
 
 
 class QTrainer(TeamTrainer):
@@ -94,10 +96,14 @@ class QTrainer(TeamTrainer):
         if self.channel.kind == "chosen":
             joint = self._targets(steps, notes.best_with_words, state.units)
             errors = jnp.where(
-                steps.notes.spoke, (notes.values - joint) ** 2 + (notes.word_values - joint) ** 2, errors
+                notes.spoke, (notes.values - joint) ** 2 + (notes.word_values - joint) ** 2, errors
             )
         counted = (steps.live & ~steps.cut)[:, None] & sound(self.game)[:, None]
-        return jnp.sum(errors, axis=(0, 2), where=counted) / (2 * self.episodes), mind.statistics
+        losses = jnp.sum(errors, axis=(0, 2), where=counted) / (2 * self.episodes)
+        if self.channel.kind == "dru" and self.agent.clock == "timed":
+            weight = faded(self.channel.variety, 0, state.step / self.updates, 2)
+            losses += weight * redundancy(((notes.spoke & counted)[..., None] * notes.activations)[:-1])
+        return losses, mind.statistics
 
     def evaluate(self, state: QState) -> Metrics:
         scores = self.scores(state)
@@ -115,19 +121,14 @@ class QTrainer(TeamTrainer):
             mind, values, message = team.think(mind, turn)
             if self.channel.kind != "none" and not blanked:
                 mind = team.send(mind, turn, team.bits(message))
-            actions = choose_legal(values, turn.legal)
-            return (
-                mind,
-                actions,
-                {"probabilities": jax.nn.one_hot(actions, values.shape[-1]), "words": mind.words},
-            )
+            return mind, choose_legal(values, turn.legal), {"words": mind.words}
 
         return Policy(act, team.wake(starts, state.statistics))
 
     def policies(self, state: QState) -> dict[str, Array]:
         if not self.pictures():
             return {}
-        steps, _ = self.play(state, self.scoring_key(state), _EPISODES_FOR_PROTOCOLS)
+        steps, _ = self.play(state, self.scoring_key(state), _EPISODES_FOR_PROTOCOLS, self.game.for_scoring())
         return protocols.digit_codes(self.game, self.channel.bits, steps)
 
     def pictures(self) -> list[Picture]:
@@ -152,7 +153,9 @@ class QTrainer(TeamTrainer):
         game, channel, progress = self.game, self.channel, state.step / self.updates
         online, target = self._talkers(game, parameters, True), self._talkers(game, state.target[0], True)
         exploration = faded(self.agent.exploration, self.agent.final_exploration, progress)
-        deviation = faded(channel.noise, channel.final_noise, progress)
+        deviation = faded(
+            channel.noise, channel.noise if channel.final_noise is None else channel.final_noise, progress
+        )
 
         def choose(values: Array, allowed: Array, uniform: Array) -> tuple[Array, Array]:
             greedy = choose_legal(values, allowed)
@@ -170,6 +173,7 @@ class QTrainer(TeamTrainer):
                 noise = deviation * jax.random.normal(turn.key, (2, *message.shape))
                 mind = online.send(mind, turn, online.bits(message, noise[0]))
                 shadow = target.send(shadow, turn, target.bits(lagging_message, noise[1]))
+                notes = notes._replace(activations=message, spoke=by_agent(game.speaks, turn.states))
             elif channel.kind == "chosen":
                 uniform = jax.random.uniform(turn.key, actions.shape)
                 words, strayed = choose(message, jnp.ones_like(message, bool), uniform)
@@ -187,7 +191,7 @@ class QTrainer(TeamTrainer):
         return Policy(act, (online.wake(starts, state.statistics), target.wake(starts, state.target[1])))
 
     def _targets(self, steps: Steps, best: Any, units: Units) -> Array:
-        """Watkins's Q(lambda): a trace stops where any agent explored, since what follows is not greedy play."""
+        """Watkins's Q(lambda): a trace stops where any agent explored, since that was not greedy play."""
         explored = (steps.notes.explored & sound(self.game)[:, None]).any(axis=1, keepdims=True)
         trace = jnp.where(explored, 0, self.agent.trace)
         raw = units.offset + units.scale * jax.lax.stop_gradient(best)

@@ -63,7 +63,7 @@ class InfoPGTrainer(ActorCritic):
             sent = overrule(self.game, guesses, forged)
             sent = jax.lax.stop_gradient(sent) if self.messages.detach else sent
 
-            def listen(own: Array, slot: tuple[Array, Array]) -> tuple[Array, None]:
+            def listen(own: Array, slot: Any) -> tuple[Array, None]:
                 return jnp.where(slot[1][:, None, None], call("listen", own, sent[slot[0]]), own), None
 
             return jax.lax.scan(listen, guesses, (neighbours.indices.T, neighbours.real.T), unroll=2)

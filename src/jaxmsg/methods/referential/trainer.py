@@ -26,7 +26,7 @@ _SPEAKERS_SHOWN = 2
 
 class Player(Learner):
     learning_rate: float = redefault(Learner, "learning_rate", 0.01)
-    anneal: float = redefault(Learner, "anneal", 0.0)
+    anneal: float = redefault(Learner, "anneal", 0.7)
     beta2: float = redefault(Learner, "beta2", 0.999)
     clip: float = redefault(Learner, "clip", 1000.0)
     speaker: Literal["plain", "informed"] = setting("plain", "the speaker's network")
@@ -44,8 +44,8 @@ class PopulationState(NamedTuple):
 
 class PopulationTrainer(Trainer):
     game: Referential
-    updates: int = redefault(Trainer, "updates", 4000)
-    evaluations: int = redefault(Trainer, "evaluations", 80)
+    updates: int = redefault(Trainer, "updates", 10_000)
+    evaluations: int = redefault(Trainer, "evaluations", 200)
     episodes: int = setting(32, "games that one pair plays in an update", ge=1)
     scoring_episodes: int = setting(2048, "held-out games behind each score", ge=1, le=2**24)
     agent: Player = Player()
@@ -130,7 +130,7 @@ class PopulationTrainer(Trainer):
         key, luck_key = jax.random.split(jax.random.fold_in(state.key, 2**30))
         for_edge, for_peer = jax.random.uniform(luck_key, (2, batches))
         stratum = np.arange(batches + 1) * len(edges) // batches
-        pairs = jnp.asarray(edges)[stratum[:-1] + below(for_edge, np.diff(stratum).clip(1))]
+        pairs = jnp.asarray(edges)[stratum[:-1] + below(for_edge, jnp.diff(stratum).clip(1))]
         peers = (pairs[:, 0] + 1 + below(for_peer, max(agents - 1, 1))) % agents
 
         def play(given: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -154,7 +154,7 @@ class PopulationTrainer(Trainer):
         return self.roles()[1].model.apply(parameters, rounds.shuffled, tokens).argmax(axis=-1)
 
     def policies(self, state: PopulationState) -> dict[str, Array]:
-        """How often each class of target [classes, tokens] gets each token: from all, and from the first two."""
+        """How often each class gets each token [classes, tokens]: from all, and from the first two."""
         classes, agents = len(self.game.class_names), self.game.agents
         rounds = _rounds(self.game.held_out(), jax.random.fold_in(state.key, 2**30), min(64 * classes, 4096))
         tokens = jax.lax.map(lambda speaker: self.tokens(state, speaker, rounds), jnp.arange(agents))

@@ -154,4 +154,5 @@ class AugmentedTrainer(A2CTrainer):
         return (np.flatnonzero(self.learns)[:, None] + np.arange(1, agents)) % agents
 
     def _mask(self, episodes: int) -> Array:
-        return edge_mask(*self.forward_model().example[1].shape[1:], jnp.zeros(episodes, bool))
+        _, agents, count = self.forward_model().example[1].shape
+        return edge_mask(agents, count, jnp.zeros(episodes, bool))

@@ -27,7 +27,9 @@ def pull_by_rank(game: GridGame, states: Field, following: Field, norms: Array) 
 
         return distances(state.agents) - distances(after.agents)
 
-    order = jnp.argsort(jnp.where(np.eye(*norms.shape[-2:]), jnp.inf, -norms), axis=-1)[..., :-1]
+    order = jnp.argsort(jnp.where(np.eye(norms.shape[-2], norms.shape[-1]), jnp.inf, -norms), axis=-1)[
+        ..., :-1
+    ]
     return jnp.take_along_axis(jax.vmap(jax.vmap(gains))(states, following), order, axis=-1).mean(axis=(0, 2))
 
 

@@ -42,7 +42,7 @@ class Forecaster(Learner):
 
 def edge_mask(agents: int, count: int, pruned: Array) -> Array:
     """[E, A, V]: no self-edges, and none between agents in the episodes [E] that are `pruned`."""
-    return ~np.eye(agents, count, dtype=bool) & ~(pruned[:, None, None] & (np.arange(count) < agents))
+    return ~jnp.eye(agents, count, dtype=bool) & ~(pruned[:, None, None] & (np.arange(count) < agents))
 
 
 @functools.cache

@@ -24,7 +24,7 @@ class GraphValues(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """`outputs` [T, E, A, n], the decoder's edge `norms` [T, E, A, V] if there are any, and a further loss."""
+    """`outputs` [T, E, A, n], the decoder's edge `norms` [T, E, A, V], if any, and a further loss."""
 
     outputs: Array
     norms: Array | None = None

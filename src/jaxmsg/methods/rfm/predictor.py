@@ -17,7 +17,7 @@ from jaxmsg.methods.rfm import analyses
 from jaxmsg.methods.rfm.forecaster import Forecaster, Kind, edge_mask
 from jaxmsg.methods.rfm.graph_nets import Prediction
 from jaxmsg.methods.rfm.teachers import Teachers
-from jaxmsg.methods.team.rollout import Policy, Position, Steps, Turn, begin, draw_starts, rollout
+from jaxmsg.methods.team.rollout import Policy, Steps
 from jaxmsg.methods.team.trainer import TeamTrainer
 from jaxmsg.settings import redefault, setting
 
@@ -41,8 +41,9 @@ class PredictorState(NamedTuple):
 
 
 class PredictorTrainer(TeamTrainer):
+    updates: int = redefault(TeamTrainer, "updates", 1500)
     episodes: int = redefault(TeamTrainer, "episodes", 16)
-    evaluations: int = redefault(TeamTrainer, "evaluations", 10)
+    evaluations: int = redefault(TeamTrainer, "evaluations", 5)
     scoring_episodes: int = redefault(TeamTrainer, "scoring_episodes", 1024)
     teachers: Teachers = Teachers()
     model: Predictor = Predictor()
@@ -68,17 +69,13 @@ class PredictorTrainer(TeamTrainer):
         return self.model.model(self.game, self.model.kind, outputs, self._of_actions, progress)
 
     def policy(self, state: Any, game: TeamGame, starts: Any) -> Policy:
-        def act(memory: None, turn: Turn) -> tuple[None, Array, Any]:
-            actions = self.teachers.actions(game, turn)
-            return memory, actions, {"probabilities": jax.nn.one_hot(actions, game.layout.actions)}
-
-        return Policy(act)
+        return Policy(lambda memory, turn: (memory, self.teachers.actions(game, turn), None))
 
     def init(self, key: Array) -> PredictorState:
         key, network_key, units_key = jax.random.split(key, 3)
         units = Units(jnp.zeros(()), jnp.ones(()))
         if self.standardise and not self._of_actions:
-            steps, _ = self._watch(self.game, units_key, _EPISODES_FOR_UNITS)
+            steps, _ = self.play(None, units_key, _EPISODES_FOR_UNITS)
             units = Units.measure(
                 returns := _returns(steps), jnp.broadcast_to(1.0 * steps.live[..., None], returns.shape)
             )
@@ -86,7 +83,7 @@ class PredictorTrainer(TeamTrainer):
 
     def update(self, state: PredictorState) -> tuple[PredictorState, Metrics]:
         key, play_key, prune_key, model_key = jax.random.split(state.key, 4)
-        steps, _ = self._watch(self.game, play_key, self.episodes)
+        steps, _ = self.play(state, play_key, self.episodes)
         pruned = jax.random.uniform(prune_key, (self.episodes,)) < self.model.pruning * self._prunes
 
         def loss(parameters: Array) -> Array:
@@ -117,13 +114,11 @@ class PredictorTrainer(TeamTrainer):
     def diagrams(self, state: PredictorState, key: Array) -> list[Diagram]:
         return analyses.diagrams(jax.device_get(jax.jit(type(self).policies)(self, state)))
 
-    def play(self, state: PredictorState, key: Array, count: int) -> tuple[Steps, Position]:
-        """An animation shows the model's probabilities, beside what the teachers did."""
-        steps, last = super().play(state, key, count)
-        if self._of_actions:
-            logits = self.predict(state.weights.parameters, steps.states).outputs
-            steps = steps._replace(notes={"probabilities": jax.nn.softmax(logits).swapaxes(1, 2)})
-        return steps, last
+    def chances(self, state: PredictorState, steps: Steps) -> Array:
+        """The model's, beside what the teachers did."""
+        if not self._of_actions:
+            return super().chances(state, steps)
+        return jax.nn.softmax(self.predict(state.weights.parameters, steps.states).outputs).swapaxes(1, 2)
 
     @property
     def _of_actions(self) -> bool:
@@ -133,15 +128,10 @@ class PredictorTrainer(TeamTrainer):
     def _prunes(self) -> bool:
         return not self._of_actions and self.model.kind in ("rfm", "feed-forward")
 
-    def _watch(self, game: TeamGame, key: Array, count: int) -> tuple[Steps, Position]:
-        start_key, key = jax.random.split(key)
-        starts = draw_starts(game, start_key, count)
-        return rollout(game, self.policy(None, game, starts), begin(game, starts), key)[:2]
-
     def _study(self, state: PredictorState) -> tuple[Metrics, dict[str, Array]]:
         """Metrics and tables, from episodes that the model has never seen."""
         game, parts = self.game.for_scoring(), -(-self.scoring_episodes // _EPISODES_AT_ONCE)
-        steps, last = self._watch(game, self.scoring_key(state), parts * _EPISODES_AT_ONCE)
+        steps, last = self.play(state, self.scoring_key(state), parts * _EPISODES_AT_ONCE, game)
 
         def predicted(pruned: bool) -> Prediction:
             split = jax.tree.map(lambda leaf: jnp.stack(jnp.split(leaf, parts, axis=1)), steps.states)

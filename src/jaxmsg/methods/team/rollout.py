@@ -16,11 +16,13 @@ from jaxmsg.learning.distributions import pick_among
 class Turn(NamedTuple):
     """What a policy is given at a step.
 
-    `previous` actions [A, E] are -1 at the start of an episode. `fault` [E] is what the faulty agent
+    At the start of an episode `ages` [E] are 0 and `previous` actions [A, E] are -1.
+    `fault` [E] is what the faulty agent
     is about to do. `uniform` [A, E] are fresh random numbers, and `key` gives any more.
     """
 
     states: Any
+    ages: Array
     legal: Array
     previous: Array
     fault: Array
@@ -93,7 +95,7 @@ def rollout(
         legal = by_agent(game.legal, now.states)
         fault = pick_among(legal[game.faulty], uniform[game.faulty])
         memory, actions, notes = policy.act(
-            memory, Turn(now.states, legal, now.previous, fault, uniform, act_key)
+            memory, Turn(now.states, now.ages, legal, now.previous, fault, uniform, act_key)
         )
         actions = overrule(game, actions, fault)
         states, rewards, ended = jax.vmap(game.step, (0, 0, 1), (0, 1, 0))(

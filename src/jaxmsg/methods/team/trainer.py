@@ -40,7 +40,7 @@ class TeamTrainer(Trainer):
 
     @abc.abstractmethod
     def policy(self, state: Any, game: TeamGame, starts: Any) -> Policy:
-        """The agents as they are scored. Its notes are a dict with their action `probabilities` [A, E, n]."""
+        """The agents as they are scored. Notes may be a dict with their `probabilities` [A, E, actions]."""
 
     @property
     def greedy_policy(self) -> bool:
@@ -98,21 +98,34 @@ class TeamTrainer(Trainer):
         """Apart from the keys that `update` splits from `state.key`, so that scoring changes no run."""
         return jax.random.fold_in(state.key, 2**30)
 
-    def play(self, state: Any, key: Array, count: int) -> tuple[Steps, Position]:
-        """`count` whole episodes, as they are scored."""
-        game, (start_key, key) = self.game.for_scoring(), jax.random.split(key)
+    def play(
+        self, state: Any, key: Array, count: int, game: TeamGame | None = None
+    ) -> tuple[Steps, Position]:
+        """`count` whole episodes of `policy`, on the training data unless another `game` is given."""
+        game, (start_key, key) = game or self.game, jax.random.split(key)
         starts = draw_starts(game, start_key, count)
         return rollout(game, self.policy(state, game, starts), begin(game, starts), key)[:2]
 
+    def chances(self, state: Any, steps: Steps) -> Array:
+        """The probabilities [T, A, E, actions] that an animation shows."""
+        noted = isinstance(steps.notes, dict) and "probabilities" in steps.notes
+        return (
+            steps.notes["probabilities"] if noted else jax.nn.one_hot(steps.actions, self.game.layout.actions)
+        )
+
     def episode(self, state: Any, key: Array) -> list[Frame]:
-        steps, last = jax.device_get(jax.jit(lambda self, state: self.play(state, key, 1))(self, state))
+        def play(trainer: TeamTrainer, state: Any) -> tuple[Steps, Position, Array]:
+            steps, last = trainer.play(state, key, 1, trainer.game.for_scoring())
+            return steps, last, trainer.chances(state, steps)
+
+        steps, last, chances = jax.device_get(jax.jit(play)(self, state))
         layout, length = self.game.layout, min(int(last.ages[0]), _MOST_FRAMES)
         names = layout.action_names or [str(action) for action in range(layout.actions)]
         totals = np.cumsum(steps.rewards[:, :, 0].mean(axis=1))
 
         def frame(caption: str, shown: Any, time: int) -> Frame:
             choices = [
-                Choice(f"agent {agent}", names, steps.notes["probabilities"][time, agent, 0], int(action))
+                Choice(f"agent {agent}", names, chances[time, agent, 0], int(action))
                 for agent, action in enumerate(steps.actions[time, :_MOST_AGENTS_SHOWN, 0])
             ]
             return Frame(caption, lambda ax: self.game.draw(shown, ax), choices)
