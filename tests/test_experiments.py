@@ -12,6 +12,11 @@ CONFIGS = sorted(Path(__file__).parents[1].glob("experiments/*/*.toml"))
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_a_config_plans_and_its_update_traces(path):
     asked = request.gather(path)
-    _, trainers = request.plan(asked, presets.subject(asked.game))
-    state = jax.eval_shape(trainers[-1].init, jax.random.PRNGKey(0))
-    assert jax.tree.structure(jax.eval_shape(trainers[-1].update, state)[0]) == jax.tree.structure(state)
+    # Outside data and trained teachers are not at hand.
+    asked.set = {key: value for key, value in asked.set.items() if key != "game.data"}
+    manifest, trainers = request.plan(asked, presets.subject(asked.game))
+    trainer = trainers[-1]
+    if "teachers.source" in manifest.settings[-1].values:
+        trainer = trainer.replace(teachers=trainer.teachers.replace(source="script"))
+    state = jax.eval_shape(trainer.init, jax.random.PRNGKey(0))
+    assert jax.tree.structure(jax.eval_shape(trainer.update, state)[0]) == jax.tree.structure(state)

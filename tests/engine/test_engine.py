@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import jaxmsg
-from jaxmsg import presets
 from jaxmsg.engine import loop
 from jaxmsg.engine.checkpoints import Checkpoints
 from jaxmsg.engine.driver import Driver
@@ -95,11 +94,19 @@ def test_deterministic_operations_reach_the_compiler():
 
 
 @pytest.mark.parametrize(
-    "changes",
-    [{}, {"game.size": 15, "game.receivers": 2, "sender.estimator": "gumbel"}, {"receiver.memory": 8}],
+    ("game", "method", "changes"),
+    [
+        ("reaching-goals", "sgoc", {}),
+        ("reaching-goals", "sgoc", {"game.size": 15, "game.receivers": 2, "sender.estimator": "gumbel"}),
+        ("reaching-goals", "sgoc", {"receiver.memory": 8}),
+        ("multi-step-mnist", "dial", {"agent.shared": False}),
+        ("referential", "advising", {}),
+        ("pistonball", "infopg", {"game.faulty": 2}),
+        ("stag-hunt", "rfm", {"teachers.source": "script"}),
+    ],
 )
-def test_the_loop_lowers_for_cuda_and_tpu_with_no_host_callback(changes):
-    trainers = stack([presets.subject("reaching-goals").trainer("sgoc", changes)], 2)
+def test_the_loop_lowers_for_cuda_and_tpu_with_no_host_callback(trainer, game, method, changes):
+    trainers = stack([trainer(game, method, **changes)], 2)
     leaves, structure = jax.tree.flatten(trainers)
 
     def whole_run(leaves, seeds, marks):

@@ -74,6 +74,7 @@ def test_the_report_is_self_contained_and_names_stay_text(prosecutor, letter_swe
         "curves",
         "trade-off",
         "heatmap-obedience.weight-obedience.threshold-1",
+        "against-obedience.threshold-2",
         "language-1",
         "language-2",
     }

@@ -29,3 +29,9 @@ def test_text_stays_text_in_csv(tmp_path):
     path = write_csv(tmp_path / "table.csv", frame)
     assert path.read_text().splitlines()[:3] == ["'=key,number", "'=1+1,-1.5", "'@x,2.0"]
     pd.testing.assert_frame_equal(read_csv(path), frame)
+
+
+def test_a_run_that_never_arrives_counts_as_the_slowest():
+    runs = pd.DataFrame({"method": "a", "status": "ok", "steps": [1, 2, 3, np.inf]})
+    row = statistics.aggregate(runs, ["method"], ["steps"], costs=["steps"]).iloc[0]
+    assert row[["steps", "low", "high", "worst"]].tolist() == [2.5, 1, np.inf, np.inf]

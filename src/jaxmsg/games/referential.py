@@ -14,6 +14,8 @@ from jaxmsg.errors import InputError
 from jaxmsg.games.draws import below, distinct
 from jaxmsg.settings import setting
 
+_MOST_PROTOTYPE_FLOATS = 2**18
+
 
 class Round(NamedTuple):
     """`candidates` [K, D] have the target first; the listener sees `shuffled`, with it at `answer`."""
@@ -37,6 +39,10 @@ class Referential(WithExamples):
     spread: float = setting(0.5, "deviation of a synthetic entity around its class's prototype", ge=0)
     population: Graph = Graph()
     centre: Array | None = None
+
+    def check(self) -> None:
+        if self.classes * self.features > _MOST_PROTOTYPE_FLOATS:
+            raise InputError(f"game.classes x game.features is over the limit of {_MOST_PROTOTYPE_FLOATS:,}")
 
     def loaded(self) -> Self:
         self.population.pairs(self.agents)

@@ -26,7 +26,9 @@ _DIGITS = {
 def switch_riddle(trainer: Any) -> dict[str, Any]:
     if trainer.game.agents <= 3:
         return {"episodes": 128, "updates": 2000}
-    return {"episodes": 128, "updates": 8000, "scoring_episodes": 32_768, "evaluations": 10}
+    # Teammates' random tells make waiting look worse than it is, so learning must outlast exploring.
+    calm = {"agent.exploration_decay": 2, "agent.final_exploration": 0.01, "agent.anneal": 0.85}
+    return calm | {"episodes": 128, "updates": 8000, "scoring_episodes": 16_384, "evaluations": 10}
 
 
 def colour_digit(trainer: Any) -> dict[str, Any]:
@@ -42,7 +44,8 @@ def levers(trainer: Any) -> dict[str, Any]:
 
 
 def pistonball(trainer: Any) -> dict[str, Any]:
-    return {"segment": 16, "updates": 600, "evaluations": 6, "scoring_episodes": 1024}
+    sizes = {"segment": 16, "updates": 500, "evaluations": 5, "scoring_episodes": 512}
+    return sizes | {"standardise": False}  # its rewards come scaled
 
 
 def relay(trainer: Any) -> dict[str, Any]:
@@ -58,7 +61,7 @@ def coin_game(trainer: Any) -> dict[str, Any]:
 
 
 def stag_hunt(trainer: Any) -> dict[str, Any]:
-    return _on_a_grid(trainer, {"updates": 1000})
+    return _on_a_grid(trainer, {}) | {"updates": 1000}
 
 
 def _on_a_grid(trainer: Any, learning: dict[str, Any]) -> dict[str, Any]:

@@ -95,6 +95,31 @@ def learning_curves(
 
 
 @plain_text
+def against(summary: pd.DataFrame, by: Sequence[str], x: str, metrics: Sequence[str]) -> Figure:
+    """Final metrics along one swept key, with a line for each remaining setting."""
+    figure, (axes,) = panels(1, len(metrics), width=4.0 if len(metrics) > 1 else 7.0)
+    places, handles = summary[x].unique(), {}
+    for label, colour, runs in settings(summary, [key for key in by if key != x] or by):
+        for ax, metric in zip(axes, metrics, strict=True):
+            seeds = [runs[metric][runs[x] == place] for place in places]
+            means, (low, high) = (
+                np.array([*map(interquartile_mean, seeds)]),
+                np.array([*map(interval, seeds)]).T,
+            )
+            (handles[label],) = ax.plot(means, "o-", color=colour)
+            ax.vlines(range(len(places)), low, high, color=colour)
+            for place in np.flatnonzero(means == np.inf):
+                ax.text(
+                    place, 1, "never", color=colour, ha="center", va="top", transform=ax.get_xaxis_transform()
+                )
+    for ax, metric in zip(axes, metrics, strict=True):
+        ax.set_xticks(range(len(places)), map(str, places), rotation=45 * (len(places) > 6))
+        ax.set(xlabel=x, title=metric.replace("_", " "))
+    _legend(figure, handles if len(handles) <= _MOST_LABELLED else {})
+    return figure
+
+
+@plain_text
 def heatmaps(table: pd.DataFrame, by: Sequence[str], x: str, y: str, metrics: Sequence[str]) -> Figure:
     rest = [key for key in by if key not in (x, y)]
     parts = [part for _, part in table.groupby(rest, sort=False, dropna=False)] if rest else [table]

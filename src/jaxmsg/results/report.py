@@ -48,6 +48,9 @@ def write_report(sweeps: Sequence[Results], out: Path) -> Path:
         for number, (name, sweep) in enumerate(zip(names, sweeps, strict=True), 1):
             suffix, origin = (f"-{number}", f" in {name}") if len(sweeps) > 1 else ("", "")
             shown = [*metrics[:2], *(metric for metric in honesty if metric in sweep.summary)]
+            if len(sweep.config.swept) == 1:
+                (key,) = sweep.config.swept
+                yield f"against-{key}{suffix}", f"Results along {key}{origin}", sweep.against(key)
             for x, y in itertools.combinations(sweep.config.swept, 2):
                 if (
                     len(sweep.config.settings) / len(sweep.summary.groupby([x, y], sort=False))

@@ -61,13 +61,16 @@ class Results:
     @property
     def derived_columns(self) -> list[str]:
         """What tables show after the reported metrics."""
-        milestones = dict.fromkeys(each.name for known in self.references for each in known.milestones)
-        return [*milestones, *["optimum_share"] * ("optimum_share" in self.summary)]
+        return [*self._milestones, *["optimum_share"] * ("optimum_share" in self.summary)]
+
+    @property
+    def _milestones(self) -> list[str]:
+        return list(dict.fromkeys(each.name for known in self.references for each in known.milestones))
 
     def table(self, metrics: list[str] | None = None) -> pd.DataFrame:
         """Interquartile means by method and setting, with the first metric's interval and worst seed."""
         metrics = self._known(metrics or [*self.config.reported, *self.derived_columns], self.summary)
-        return statistics.aggregate(self.summary, self.setting_columns, metrics)
+        return statistics.aggregate(self.summary, self.setting_columns, metrics, self._milestones)
 
     def plot(self, metrics: list[str] | None = None) -> "Figure":
         """Learning curves: the interquartile mean over seeds, with its 95% interval."""
@@ -78,11 +81,15 @@ class Results:
 
     def heatmap(self, x: str, y: str, metrics: list[str] | None = None) -> "Figure":
         """Interquartile means over two swept keys, with a row of panels for each remaining setting."""
-        for key in (x, y):
-            if key not in self.setting_columns:
-                raise unknown("swept key", key, self.setting_columns)
+        self._require_swept(x, y)
         metrics = self._known(metrics or self.config.reported, self.summary)
         return plots.heatmaps(self.table(metrics), self.setting_columns, x, y, metrics)
+
+    def against(self, x: str, metrics: list[str] | None = None) -> "Figure":
+        """Final interquartile means along one swept key, with their 95% intervals."""
+        self._require_swept(x)
+        metrics = self._known(metrics or [*self.config.reported[:2], *self._milestones], self.summary)
+        return plots.against(self.summary, self.setting_columns, x, metrics)
 
     def language(self, run: str | None = None) -> "Figure":
         """What a run's signals are sent for, and what they bring about."""
@@ -145,6 +152,11 @@ class Results:
             [self.config.swept_values(index) for index in range(len(self.config.settings))]
         )
         return frame.assign(**{key: frame["run"].map(names).map(settings[key]) for key in self.config.swept})
+
+    def _require_swept(self, *keys: str) -> None:
+        for key in keys:
+            if key not in self.setting_columns:
+                raise unknown("swept key", key, self.setting_columns)
 
     @staticmethod
     def _known(metrics: list[str], frame: pd.DataFrame) -> list[str]:

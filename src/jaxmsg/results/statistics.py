@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 _RESAMPLES = 2000
+_NEVER = 1e100
 
 
 def interquartile_mean(values: Any, axis: int = 0) -> Any:
@@ -21,16 +22,25 @@ def interval(values: Any) -> tuple[Any, Any]:
     values = np.asarray(values, float)
     if len(values) < 2:
         return (np.full(values.shape[1:], np.nan),) * 2
+    # A milestone that was never reached is infinite, which the interpolation would turn into NaN.
     found = stats.bootstrap(
-        (values,), interquartile_mean, n_resamples=_RESAMPLES, batch=200, method="percentile", rng=0
+        (values.clip(max=_NEVER),),
+        interquartile_mean,
+        n_resamples=_RESAMPLES,
+        batch=200,
+        method="percentile",
+        rng=0,
     )
-    return found.confidence_interval.low, found.confidence_interval.high
+    low, high = (np.where(end > _NEVER**0.5, np.inf, end) for end in found.confidence_interval)
+    return low, high
 
 
-def aggregate(summary: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
+def aggregate(
+    summary: pd.DataFrame, by: Sequence[str], metrics: Sequence[str], costs: Sequence[str] = ()
+) -> pd.DataFrame:
     """One row for each setting: every metric's interquartile mean, and the first's interval and worst seed.
 
-    Diverged runs are counted, and left out of the statistics.
+    Diverged runs are counted, and left out of the statistics. Of `costs`, the worst is the largest.
     """
     rows = []
     for labels, runs in summary.groupby(list(by), sort=False, dropna=False):
@@ -41,7 +51,7 @@ def aggregate(summary: pd.DataFrame, by: Sequence[str], metrics: Sequence[str]) 
             dict(zip(by, labels, strict=True))
             | {"seeds": len(runs), "diverged": len(runs) - len(sound)}
             | {metrics[0]: interquartile_mean(headline), "low": float(low), "high": float(high)}
-            | {"worst": headline.min()}
+            | {"worst": headline.max() if metrics[0] in costs else headline.min()}
             | {name: interquartile_mean(sound[name]) for name in metrics[1:]}
         )
     return pd.DataFrame(rows)
@@ -51,7 +61,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     """A table from `aggregate` as text."""
     shown = table.astype(str)
     numbers = table.columns[table.columns.get_loc("diverged") + 1 :]
-    headline = table[numbers[0]].abs().max()
+    headline = table[numbers[0]].replace(np.inf, np.nan).abs().max()
     for name in numbers:
         largest = headline if name in ("low", "high", "worst") else table[name].replace(np.inf, 0).abs().max()
         decimals = int(np.clip(3 - np.floor(np.log10(largest)), 0, 3)) if largest > 1e-3 else 3

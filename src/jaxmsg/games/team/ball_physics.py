@@ -55,6 +55,7 @@ def centres(pistons: Array | np.ndarray) -> Array:
     return jnp.asarray(WALL + PITCH * (pistons + 0.5))
 
 
+@jax.jit  # so that it is traced once, however often a trainer steps
 def advance(ball: Ball, before: Array, after: Array) -> Ball:
     """One step: each piston in turn jumps from `before` to `after` [N], and the ball moves for a substep."""
     return jax.lax.fori_loop(0, len(before), lambda moved, ball: _substep(ball, before, after, moved), ball)

@@ -12,6 +12,7 @@ from jaxmsg.settings import Settings, setting
 
 
 class Exchanges(Settings):
+    sent: bool = setting(True, "false: agents hear zeros")
     rounds: int = setting(2, "exchanges within a step, between rounds + 1 blocks", ge=0, le=16)
     size: int = setting(32, "floats in a hidden state, which is also the message", ge=1, le=4096)
 
@@ -62,7 +63,7 @@ class CommNetTrainer(ActorCritic):
         )
 
     def think(self, call: Call, seen: Array, forged: Array | None) -> tuple[Array, Array]:
-        links = self.graph.links(len(seen))
+        links = self.graph.links(len(seen)) & self.messages.sent
         shares = links / links.sum(axis=1, keepdims=True).clip(1)
         code = call(lambda net, seen: net.embedding(seen), seen)
         hidden = call(lambda net, code: net.block(0, code), code)

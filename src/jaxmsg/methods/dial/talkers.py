@@ -37,6 +37,7 @@ class QAgent(Learner):
     # High, since messages learn only from the values of actions that are tried.
     exploration: float = setting(0.4, "chance of a random choice at the first update", ge=0, le=1)
     final_exploration: float = setting(0.05, "and at the last", ge=0, le=1)
+    exploration_decay: float = setting(1.0, "it moves between them as (1 - progress)^decay", ge=0)
     target_period: int = setting(20, "updates between copies to the target network", traced=True, ge=1)
 
 

@@ -152,7 +152,8 @@ class QTrainer(TeamTrainer):
         """The target team plays along on the same history: with its own DRU messages, or the words sent."""
         game, channel, progress = self.game, self.channel, state.step / self.updates
         online, target = self._talkers(game, parameters, True), self._talkers(game, state.target[0], True)
-        exploration = faded(self.agent.exploration, self.agent.final_exploration, progress)
+        agent = self.agent
+        exploration = faded(agent.exploration, agent.final_exploration, progress, agent.exploration_decay)
         deviation = faded(
             channel.noise, channel.noise if channel.final_noise is None else channel.final_noise, progress
         )

@@ -10,5 +10,5 @@ METHODS = {
         InfoPGTrainer,
         {"agent.objective": "positive_return"},
     ),
-    "silent": Method("k = 0: independent actor-critics", InfoPGTrainer, {"messages.rounds": 0}),
+    "silent": Method("k = 0: independent actor-critics", InfoPGTrainer, {"messages.sent": False}),
 }

@@ -24,9 +24,14 @@ _MOST_EDGES_IN_COLUMNS = 32
 
 
 class Messages(Settings):
+    sent: bool = setting(True, "false: k is 0, whatever the rounds")
     rounds: int = setting(1, "k: rounds of messages before each action", ge=0, le=64)
     size: int = setting(20, "floats in a guess, which is also the message", ge=1, le=4096)
     detach: bool = setting(False, "keep neighbours' gradients out, so that training is strictly local")
+
+    @property
+    def k(self) -> int:
+        return self.rounds * self.sent
 
 
 class InfoPGTrainer(ActorCritic):
@@ -68,8 +73,8 @@ class InfoPGTrainer(ActorCritic):
 
             return jax.lax.scan(listen, guesses, (neighbours.indices.T, neighbours.real.T), unroll=2)
 
-        if self.messages.rounds:
-            guesses, _ = jax.lax.scan(one_round, guesses, length=self.messages.rounds, unroll=2)
+        if self.messages.k:
+            guesses, _ = jax.lax.scan(one_round, guesses, length=self.messages.k, unroll=2)
         return call("logits", guesses)
 
     def evaluate(self, state: TeamState) -> Metrics:
@@ -77,7 +82,7 @@ class InfoPGTrainer(ActorCritic):
         links, tables = self.graph.links(self.game.layout.agents), self.policies(state)
         heeded, metrics = links & sound(self.game)[:, None], self.scores(state)
         reach = np.eye(len(links), dtype=bool)
-        for _ in range(self.messages.rounds):
+        for _ in range(self.messages.k):
             reach |= heeded @ reach
         groups = {
             "influence": ("influence", reach & ~np.eye(len(links), dtype=bool)),
@@ -138,7 +143,7 @@ class InfoPGTrainer(ActorCritic):
     def _influence(self, state: TeamState, notes: dict[str, Any], key: Array) -> Array:
         """Each speaker's level-0 guess, or forged message, is swapped for those of other situations."""
         agents, call = self.game.layout.agents, self.crew().caller(state.weights.parameters)
-        if not self.messages.rounds:
+        if not self.messages.k:
             return jnp.zeros((agents, agents))
         picks = jax.random.randint(key, (_SITUATIONS,), 0, _SAMPLED_STEPS * _SAMPLED_EPISODES)
         guesses, _ = call("guess", merge_time(notes["seen"])[:, picks])

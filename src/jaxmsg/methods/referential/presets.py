@@ -5,5 +5,5 @@ from jaxmsg.methods.referential.trainer import PopulationTrainer
 
 METHODS = {
     "advising": Method("players show their neighbours what worked", PopulationTrainer),
-    "reinforce": Method("no advice", PopulationTrainer, {"advice.shape": "none", "advice.edges": ""}),
+    "reinforce": Method("no advice", PopulationTrainer, {"advises": False}),
 }

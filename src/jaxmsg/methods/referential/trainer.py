@@ -49,6 +49,7 @@ class PopulationTrainer(Trainer):
     episodes: int = setting(32, "games that one pair plays in an update", ge=1)
     scoring_episodes: int = setting(2048, "held-out games behind each score", ge=1, le=2**24)
     agent: Player = Player()
+    advises: bool = setting(True, "whether players advise their neighbours in the advice graph")
     advice: Graph = Graph()
 
     def check(self) -> None:
@@ -107,7 +108,11 @@ class PopulationTrainer(Trainer):
         picks = sample(picked, luck[1, 1:])
         rewards = 1.0 * (picks == rounds.answer)
 
-        how = (Neighbours.of(self.advice.links(self.game.agents)), self.agent.entropy, state.step)
+        how = (
+            Neighbours.of(self.advice.links(self.game.agents) & self.advises),
+            self.agent.entropy,
+            state.step,
+        )
         speakers, to_speakers = speaker.learn(
             state.speakers, teller, Games(rounds.candidates, tokens, tokens, rewards), *how
         )

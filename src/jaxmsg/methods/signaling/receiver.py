@@ -1,5 +1,6 @@
 """A receiver: an independent actor-critic that wants only its own reward."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -65,7 +66,7 @@ class Receiver(Agent):
 
     def listeners(self, states: ReceiverState, layout: Layout, *, training: bool) -> Listeners:
         """All K receivers, ready to play."""
-        behave = self._exploring if training else jnp.asarray
+        behave = functools.partial(self._exploring, actions=layout.actions) if training else jnp.asarray
         if not self.memory:
             return Listeners.from_tables(behave(each(lambda state: self.responses(state, layout), states)))
 
@@ -102,12 +103,13 @@ class Receiver(Agent):
         a scheme can be obedient in training and not when it is scored.
         """
         play = self.play(state, layout, seat)
-        ratios = jnp.take_along_axis(play / (self._exploring(play) + 1e-30), seat.actions[..., None], -1)[
-            ..., 0
-        ]
-        weights = seat.weights
-        for lag in range(1, min(self.correction, len(ratios) - 1) + 1):
-            weights *= jnp.pad(ratios[:-lag], ((lag, 0), (0, 0)), constant_values=1)
+        taken = jnp.take_along_axis(play, seat.actions[..., None], -1)[..., 0]
+        ratios = taken / (self._exploring(taken, layout.actions) + 1e-30)
+        lags, weights = min(self.correction, len(ratios) - 1), seat.weights
+        # Without the barrier, XLA works the ratios out again for every lag.
+        padded = jax.lax.optimization_barrier(jnp.pad(ratios, ((lags, 0), (0, 0)), constant_values=1))
+        for lag in range(1, lags + 1):
+            weights *= padded[lags - lag : -lag]
         return seat._replace(weights=weights / weights.sum())
 
     def update(
@@ -138,9 +140,9 @@ class Receiver(Agent):
         direction = self.direction(policy.outputs, rows.total(seat.weights), critic.outputs[0], progress)
         return ReceiverState(policy.ascend(direction), new_critic), targets, critic_loss
 
-    def _exploring(self, probabilities: Array) -> Array:
+    def _exploring(self, probabilities: Array, actions: int) -> Array:
         """The policy that plays in training. Without it, critics go stale on the actions it shuns."""
-        return (1 - self.exploration) * probabilities + self.exploration / probabilities.shape[-1]
+        return (1 - self.exploration) * probabilities + self.exploration / actions
 
     def _policy(self, layout: Layout, progress: Array | float = 0.0) -> Model:
         return self.policy(self._inputs(layout), layout.actions, progress)
