@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.draws import below
 from jaxmsg.errors import InputError
 from jaxmsg.settings import Settings, setting
 
@@ -89,7 +90,7 @@ class WithExamples(Settings):
     def member(self, classes: Array, uniform: Array) -> Array:
         """A random row of each of `classes`."""
         first, count = self.span(classes)
-        return first + jnp.minimum((uniform * count).astype(int), count - 1)
+        return first + below(uniform, count)
 
     def example(self, row: Array) -> Array:
         return jnp.asarray(self.rows)[row].astype(jnp.float32)

@@ -10,8 +10,8 @@ from jax import Array
 from jaxmsg.data.entities import read_entities, synthetic_entities
 from jaxmsg.data.examples import WithExamples
 from jaxmsg.data.graphs import Graph
+from jaxmsg.draws import below, distinct
 from jaxmsg.errors import InputError
-from jaxmsg.games.draws import below, distinct
 from jaxmsg.settings import setting
 
 _MOST_PROTOTYPE_FLOATS = 2**18

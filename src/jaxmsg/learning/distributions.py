@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.draws import below
+
 _LONG_ROW = 32
 _FORBIDDEN = -1e9
 
@@ -67,8 +69,7 @@ def choose_legal(logits: Array, legal: Array, uniform: Array | None = None) -> A
 def pick_among(allowed: Array, uniform: Array) -> Array:
     """One of the `allowed` [..., n] choices, each as likely as any other."""
     # Whole counts are exact, so rounding can never select a forbidden choice.
-    count = allowed.sum(axis=-1)
-    return pick(thresholds(allowed.astype(jnp.float32)), jnp.minimum(jnp.floor(uniform * count), count - 1))
+    return pick(thresholds(allowed.astype(jnp.float32)), below(uniform, allowed.sum(axis=-1)))
 
 
 def entropy(log_probabilities: Array) -> Array:

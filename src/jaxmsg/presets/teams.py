@@ -53,19 +53,17 @@ def relay(trainer: Any) -> dict[str, Any]:
 
 
 def navigation(trainer: Any) -> dict[str, Any]:
-    return _on_a_grid(trainer, {"updates": 1000})
+    return {"updates": 1000}
 
 
 def coin_game(trainer: Any) -> dict[str, Any]:
-    return _on_a_grid(trainer, {"updates": 2000, "agent.discount": 1})
+    if isinstance(trainer, PredictorTrainer):
+        return {"updates": 4000}  # a hidden colour takes long to learn to infer
+    return {"updates": 2000, "agent.discount": 1}
 
 
 def stag_hunt(trainer: Any) -> dict[str, Any]:
-    return _on_a_grid(trainer, {}) | {"updates": 1000}
-
-
-def _on_a_grid(trainer: Any, learning: dict[str, Any]) -> dict[str, Any]:
-    return {} if isinstance(trainer, PredictorTrainer) else learning | {"scoring_episodes": 512}
+    return {"updates": 1000}
 
 
 def own_game(trainer: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.games.draws import below
+from jaxmsg.draws import below
 from jaxmsg.games.team.grid import FAR, Field, GridGame, Kind, head_for, length
 from jaxmsg.settings import setting
 

@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxmsg.data.digits import read_digits
 from jaxmsg.data.examples import WithExamples
-from jaxmsg.games.draws import below
+from jaxmsg.draws import below
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
 from jaxmsg.settings import setting
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.draws import distinct
 from jaxmsg.errors import InputError
-from jaxmsg.games.draws import distinct
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
 from jaxmsg.settings import setting
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.games.draws import below
+from jaxmsg.draws import below
 from jaxmsg.games.team import ball_physics
 from jaxmsg.games.team.ball_physics import HALF_HEAD, PITCH, RADIUS, WALL, Ball, centres
 from jaxmsg.games.team.interface import TeamGame, TeamLayout

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.draws import below
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
 from jaxmsg.settings import setting
 
@@ -47,7 +48,7 @@ class SwitchRiddle(TeamGame):
         return self._first_day(index // self.agents ** np.arange(self.layout.horizon) % self.agents)
 
     def reset(self, key: Array) -> Prison:
-        return self._first_day((jax.random.uniform(key, (self.layout.horizon,)) * self.agents).astype(int))
+        return self._first_day(below(jax.random.uniform(key, (self.layout.horizon,)), self.agents))
 
     def observe(self, state: Prison) -> Array:
         return self.speaks(state).astype(int)[:, None]

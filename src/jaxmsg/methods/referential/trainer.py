@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from jaxmsg.data.graphs import Graph, Neighbours
+from jaxmsg.draws import below
 from jaxmsg.engine.trainer import Metrics, Milestone, Picture, Trainer
 from jaxmsg.errors import InputError
-from jaxmsg.games.draws import below
 from jaxmsg.games.referential import Referential, Round
 from jaxmsg.learning.distributions import sample
 from jaxmsg.learning.learner import Learner

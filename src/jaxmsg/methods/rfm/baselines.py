@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxmsg.learning.distributions import entropy
 from jaxmsg.learning.networks import GRU, MLP, unroll
-from jaxmsg.methods.rfm.graph_nets import RFM, Perceptron, Prediction, pad_to_nodes
+from jaxmsg.methods.rfm.graph_nets import RFM, Perceptron, Prediction, pad_to_nodes, relative
 
 _EDGE_TYPES, _TEMPERATURE, _KEY_SIZE = 2, 0.5, 8
 
@@ -75,8 +75,8 @@ class _TypedCell(nn.Module):
 
     @nn.compact
     def __call__(self, hidden: Array, nodes: Array, types: Array) -> Array:
-        known, (agents, count) = jnp.concatenate([hidden, nodes], axis=-1), types.shape[1:3]
-        ends = (known[:, :agents, None], known[:, None])
+        agents, count = types.shape[1:3]
+        ends = (hidden[:, :agents, None], hidden[:, None], *relative(nodes[:, :agents, None], nodes[:, None]))
         messages = sum(types[..., kind, None] * Perceptron(self.width)(*ends) for kind in range(_EDGE_TYPES))
         return GRU()(hidden, nodes, pad_to_nodes(jnp.sum(messages, axis=2) / math.sqrt(count), count))
 
@@ -96,7 +96,7 @@ class NRI(nn.Module):
     def __call__(self, nodes: Array, mask: Array, key: Array | None = None) -> Prediction:
         length, (episodes, agents, count) = len(nodes), mask.shape
         evidence = MLP(None, (), _EDGE_TYPES)(
-            Perceptron(self.width)(nodes[..., :agents, None, :], nodes[:, :, None])
+            Perceptron(self.width)(*relative(nodes[..., :agents, None, :], nodes[:, :, None]))
         )
         log_types = jax.nn.log_softmax(
             jnp.cumsum(evidence, axis=0) / np.arange(1, length + 1).reshape(-1, 1, 1, 1, 1)

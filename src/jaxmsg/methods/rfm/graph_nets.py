@@ -14,6 +14,8 @@ from jax import Array
 
 from jaxmsg.learning.networks import GRU, MLP, Mix, unroll
 
+_RELATIVE_GAIN = 4.0
+
 
 class GraphValues(NamedTuple):
     """None stands for a part that has no features, or that is switched off."""
@@ -46,8 +48,11 @@ def graph_block(
     def spread(axes: int) -> Array | None:
         return None if whole is None else jnp.expand_dims(whole, tuple(range(-1 - axes, -1)))
 
-    receivers, senders = nodes[..., :agents, None, :], nodes[..., None, :, :]
-    edges = apply(updates.edges, edges, receivers, senders, spread(2)) * mask[..., None]
+    ends = (nodes[..., :agents, None, :], nodes[..., None, :, :])
+    edges = (
+        apply(updates.edges, *(relative(*ends) if edges is None else (edges, *ends)), spread(2))
+        * mask[..., None]
+    )
     inbox = edges.sum(axis=-2) / math.sqrt(count)
     if agents_only:
         return GraphValues(edges, apply(updates.nodes, inbox, nodes[..., :agents, :], spread(1)), None)
@@ -55,6 +60,11 @@ def graph_block(
     if updates.whole is None:
         return GraphValues(edges, nodes, None)
     return GraphValues(edges, nodes, apply(updates.whole, inbox.mean(axis=-2), nodes.mean(axis=-2), whole))
+
+
+def relative(receivers: Array, senders: Array) -> tuple[Array, Array]:
+    """The same facts to a linear layer, but it starts out looking at the way from one to the other."""
+    return receivers, _RELATIVE_GAIN * (senders - receivers)
 
 
 def pad_to_nodes(inbox: Array, count: int) -> Array:

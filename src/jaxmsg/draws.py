@@ -1,4 +1,4 @@
-"""Random draws that several games need."""
+"""Whole numbers from uniform ones, which are cheaper to draw in bulk."""
 
 import jax
 import jax.numpy as jnp
