@@ -75,6 +75,7 @@ def test_commnet_spreads_over_the_levers_and_silence_cannot():
         "agent.objective": "supervised",
         "updates": 400,
         "episodes": 64,
+        "greedy": True,
         "evaluations": 1,
     }
     table = jaxmsg.train("levers", "commnet,silent", 1, set=keys, progress=False).summary.set_index("method")

@@ -85,7 +85,8 @@ def test_a_return_model_reports_the_return_with_and_without_the_teammate():
         "game.steps": 12,
     }
     results = jaxmsg.train("stag-hunt", "feed-forward", 1, set=keys, progress=False)
-    tables = results.policy()
+    predictor, state = jaxmsg.restore(results)
+    tables = predictor.tables(state)
     difference = (tables["return_with_teammates"] - tables["return_without_teammates"]).mean()
     assert results.summary["teammate_worth"][0] == pytest.approx(difference, abs=1e-3)
     assert results.summary["score"][0] > 0.3

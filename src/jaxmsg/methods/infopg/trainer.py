@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.batching import merge_outer
 from jaxmsg.data.graphs import Graph, Neighbours
 from jaxmsg.engine.trainer import Diagram, Metrics
 from jaxmsg.games.team.wiring import overrule, sound
 from jaxmsg.learning.distributions import legal_log_policy
 from jaxmsg.methods.infopg import information
-from jaxmsg.methods.team.actor_critic import ActorCritic, Call, TeamState, merge_time
+from jaxmsg.methods.team.actor_critic import ActorCritic, Call, TeamState
 from jaxmsg.methods.team.reasoner import Reasoner
 from jaxmsg.methods.team.rollout import begin, draw_starts, rollout
 from jaxmsg.settings import Settings, redefault, setting
@@ -115,7 +116,7 @@ class InfoPGTrainer(ActorCritic):
         likeliest = steps.notes["probabilities"].max(axis=-1)[:, sound(game)]
         return {
             "influence": self._influence(state, steps.notes, key),
-            "action_mi": information.action_mi(merge_time(steps.actions), game.layout.actions),
+            "action_mi": information.action_mi(merge_outer(steps.actions), game.layout.actions),
             "mi_bounds": jnp.stack(
                 [bound.mean() for bound in information.mi_bounds(likeliest, game.layout.actions)]
             ),
@@ -146,8 +147,8 @@ class InfoPGTrainer(ActorCritic):
         if not self.messages.k:
             return jnp.zeros((agents, agents))
         picks = jax.random.randint(key, (_SITUATIONS,), 0, _SAMPLED_STEPS * _SAMPLED_EPISODES)
-        guesses, _ = call("guess", merge_time(notes["seen"])[:, picks])
-        legal = merge_time(notes["legal"])[:, picks]
+        guesses, _ = call("guess", merge_outer(notes["seen"])[:, picks])
+        legal = merge_outer(notes["legal"])[:, picks]
         forged = None if notes["forged"] is None else jnp.concatenate(notes["forged"])[picks]
 
         def swapped(speaker: Array, shift: Array) -> Array:

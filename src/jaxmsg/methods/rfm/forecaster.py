@@ -1,6 +1,5 @@
 """The settings of a predictor, and the model that follows from them."""
 
-import bisect
 import functools
 from typing import Literal
 
@@ -58,6 +57,8 @@ def _matched(kind: Kind, rfm: RFM, example: tuple[jax.ShapeDtypeStruct, ...]) ->
 
     if kind == "rfm":
         return rfm
-    widths = range(2, 4 * (rfm.width + rfm.memory))
-    above = widths[0] + bisect.bisect(widths, size(rfm), key=lambda width: size(network(width)))
-    return min(network(above - 1), network(above), key=lambda each: abs(size(each) - size(rfm)))
+    # Sizes are quadratic in the width, and tracing a network to count it is slow.
+    probes = rfm.width * np.arange(1, 4)
+    fitted = np.polynomial.Polynomial.fit(probes, [size(network(int(width))) for width in probes], 2)
+    widths = np.arange(2, 4 * (rfm.width + rfm.memory))
+    return network(int(widths[np.abs(fitted(widths) - size(rfm)).argmin()]))

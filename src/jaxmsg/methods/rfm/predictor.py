@@ -4,8 +4,10 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxmsg.batching import merge_outer
 from jaxmsg.engine.trainer import Diagram, Metrics
 from jaxmsg.errors import InputError
 from jaxmsg.games.team.grid import GridGame
@@ -108,11 +110,12 @@ class PredictorTrainer(TeamTrainer):
     def evaluate(self, state: PredictorState) -> Metrics:
         return self._study(state)[0] | {"parameters": jnp.asarray(1.0 * self.network().size)}
 
-    def policies(self, state: PredictorState) -> dict[str, Array]:
-        return self._study(state)[1]
+    def tables(self, state: PredictorState) -> dict[str, np.ndarray]:
+        """The arrays behind the diagrams."""
+        return jax.device_get(jax.jit(lambda self, state: self._study(state)[1])(self, state))
 
     def diagrams(self, state: PredictorState, key: Array) -> list[Diagram]:
-        return analyses.diagrams(jax.device_get(jax.jit(type(self).policies)(self, state)))
+        return analyses.diagrams(self.tables(state))
 
     def chances(self, state: PredictorState, steps: Steps) -> Array:
         """The model's, beside what the teachers did."""
@@ -134,11 +137,13 @@ class PredictorTrainer(TeamTrainer):
         steps, last = self.play(state, self.scoring_key(state), parts * _EPISODES_AT_ONCE, game)
 
         def predicted(pruned: bool) -> Prediction:
-            split = jax.tree.map(lambda leaf: jnp.stack(jnp.split(leaf, parts, axis=1)), steps.states)
+            split = jax.tree.map(
+                lambda leaf: leaf.reshape(len(leaf), parts, -1, *leaf.shape[2:]).swapaxes(0, 1), steps.states
+            )
             found = jax.lax.map(
                 lambda states: self.predict(state.weights.parameters, states, pruned)[:2], split
             )
-            return Prediction(*jax.tree.map(lambda leaf: jnp.concatenate(leaf, axis=1), found))
+            return Prediction(*jax.tree.map(merge_outer, found))
 
         (outputs, norms, _), values = predicted(False), {}
         if self._of_actions:

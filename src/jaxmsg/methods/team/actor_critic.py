@@ -11,6 +11,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from jaxmsg.batching import merge_outer
 from jaxmsg.engine.trainer import Metrics
 from jaxmsg.errors import InputError
 from jaxmsg.games.team.interface import TeamGame, observation_shape, offers
@@ -143,7 +144,7 @@ class ActorCritic(TeamTrainer):
         """
         notes, agent, (offset, scale) = steps.notes, self.agent, state.units
         forged = None if notes["forged"] is None else jnp.concatenate(notes["forged"])
-        logits, values = self.think(self.crew().caller(parameters), merge_time(notes["seen"]), forged)
+        logits, values = self.think(self.crew().caller(parameters), merge_outer(notes["seen"]), forged)
         logits, values = (_split_time(each, len(steps.live)) for each in (logits, values))
         log_policy = legal_log_policy(logits, notes["legal"])
         fixed = offset + scale * jax.lax.stop_gradient(values)
@@ -175,11 +176,6 @@ class ActorCritic(TeamTrainer):
         actions = choose_legal(logits, turn.legal, turn.uniform if exploring or not self.greedy else None)
         probabilities = jnp.exp(legal_log_policy(logits, turn.legal))
         return actions, {"probabilities": probabilities, "seen": seen, "legal": turn.legal, "forged": forged}
-
-
-def merge_time(values: Array) -> Array:
-    """[T, A, E, ...] as [A, T x E, ...]: networks with no memory take all steps at once."""
-    return values.swapaxes(0, 1).reshape(values.shape[1], -1, *values.shape[3:])
 
 
 def _split_time(values: Array, length: int) -> Array:
