@@ -17,7 +17,7 @@ test: .venv/has-dev
 benchmark: .venv/has-bench
 	$(BIN)/python benchmarks/speed.py
 
-experiments: install
+experiments: .venv/has-dev
 	$(BIN)/python experiments/run.py
 
 install: .venv/has-jaxmsg

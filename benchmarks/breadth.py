@@ -1,5 +1,6 @@
 """The parts of the benchmark that cover every game, method and command."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -33,12 +34,12 @@ def _updates(game: str, method: str) -> int:
     return 8 if slow else 200
 
 
-def matrix(_: str, sizes: tuple[tuple[str, int], ...] = ()) -> None:
-    """Each command has an empty cache."""
+def matrix(_: str, *only: str) -> None:
+    """Each command has an empty cache. `only` are names of games or methods that must all apply."""
     print("game, method, through, episodes, start-up s, compilation s, steps/s, peak GB")
     for game, preset in GAMES.items():
-        for method in preset.methods:
-            for through, episodes in sizes or (("cli", 24), ("cli", 240), ("python", 24), ("python", 240)):
+        for method in (method for method in preset.methods if set(only) <= {game, method}):
+            for through, episodes in itertools.product(("cli", "python"), (24, 240)):
                 keys = _brief(method, game) | {"episodes": episodes, "updates": _updates(game, method)}
                 with tempfile.TemporaryDirectory() as cache:
                     run = train(
@@ -47,10 +48,6 @@ def matrix(_: str, sizes: tuple[tuple[str, int], ...] = ()) -> None:
                 figures = f"{run.start_seconds - run.compile_seconds:.1f}, {run.compile_seconds:.1f}"
                 figures += f", {run.steps_per_second:.0f}, {run.peak_bytes / 1e9:.2f}"
                 print(f"{game}, {method}, {through}, {episodes}, {figures}", flush=True)
-
-
-def half_matrix(cache: str) -> None:
-    matrix(cache, (("cli", 24), ("python", 240)))
 
 
 def scaling(cache: str) -> None:

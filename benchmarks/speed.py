@@ -123,14 +123,17 @@ def receivers(cache: str) -> None:
         print(f"{count} receivers: {run.steps_per_second:,.0f} steps/s")
 
 
-EVERYTHING = (peer, stepping, dial, ring, cores, start, memory, wandb, receivers)
-EVERYTHING += (breadth.commands, breadth.scaling, breadth.accelerator, breadth.matrix)
-PARTS = {part.__name__: part for part in (*EVERYTHING, breadth.half_matrix)}
+_ORDER = (peer, stepping, dial, ring, cores, start, memory, wandb, receivers)
+PARTS = {
+    part.__name__: part
+    for part in (*_ORDER, breadth.commands, breadth.scaling, breadth.accelerator, breadth.matrix)
+}
 
 if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(PARTS):
-        sys.exit(f"parts: {', '.join(PARTS)}")
+    asked = [argument.split(":") for argument in sys.argv[1:] or PARTS]
+    if any(name not in PARTS for name, *_ in asked):
+        sys.exit(f"parts: {', '.join(PARTS)}; or matrix:GAME:METHOD")
     with tempfile.TemporaryDirectory() as shared_cache:
-        for name in sys.argv[1:] or [part.__name__ for part in EVERYTHING]:
-            PARTS[name](shared_cache)
+        for name, *only in asked:
+            PARTS[name](shared_cache, *only)
             sys.stdout.flush()

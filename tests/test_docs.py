@@ -19,6 +19,7 @@ def briefly(monkeypatch):
 
     def brief_plan(asked, subject):
         asked.set, asked.seeds = asked.set | {"updates": 2}, 2
+        asked.set |= {"scoring_episodes": 32, "evaluations": 1}
         return plan(asked, subject)
 
     monkeypatch.setattr(request, "plan", brief_plan)

@@ -20,7 +20,7 @@ def interquartile_mean(values: Any, axis: int = 0) -> Any:
 def interval(values: Any) -> tuple[Any, Any]:
     """The 95% percentile-bootstrap interval of the interquartile mean over axis 0. One seed has none."""
     values = np.asarray(values, float)
-    if len(values) < 2:
+    if len(values) < 2 or np.isnan(values).all():
         return (np.full(values.shape[1:], np.nan),) * 2
     # A milestone that was never reached is infinite, which the interpolation would turn into NaN.
     found = stats.bootstrap(
