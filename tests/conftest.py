@@ -16,6 +16,8 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     for _name in ("JAXMSG_CACHE_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
         os.environ[_name] = _scratch.name
 
+import jax
+
 import jaxmsg
 from jaxmsg import presets
 from jaxmsg.settings import load
@@ -31,6 +33,15 @@ def root():
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def unoptimised(monkeypatch):
+    """For tests that compile much and compute little."""
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 @pytest.fixture(scope="session")

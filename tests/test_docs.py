@@ -9,6 +9,8 @@ import pytest
 from jaxmsg.api import request
 from jaxmsg.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -9,6 +9,8 @@ from PIL import Image
 
 import jaxmsg
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 
 def test_an_outside_method_learns_an_outside_game_and_can_be_reopened(root):
     game, method = f"{root}/examples/doors.py:Doors", f"{root}/examples/evolution.py:Evolution"

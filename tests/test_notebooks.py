@@ -4,6 +4,8 @@ import nbclient
 import nbformat
 import pytest
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 SMALL = 'SEEDS, SIZE, VIEWS = 2, {"updates": 4, "episodes": 16}, ["position"]'
 
 

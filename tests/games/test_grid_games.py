@@ -9,6 +9,8 @@ from jaxmsg.games.team.navigation import Navigation
 from jaxmsg.games.team.stag_hunt import StagHunt
 from jaxmsg.methods.team.rollout import Policy, begin, draw_starts, rollout
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 KEY, STAY = jax.random.key(0), jnp.zeros(2, int)
 
 

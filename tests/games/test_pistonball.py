@@ -43,6 +43,7 @@ def test_the_ball_follows_pettingzoos(monkeypatch):
     assert np.quantile(usual[:, -1], 0.9) < 20
     # Pymunk takes two contacts in either order. Where ours differs, the other order must explain it.
     contacts = ball_physics._contacts
+    monkeypatch.setattr(ball_physics, "advance", ball_physics.advance.__wrapped__)  # past its cached trace
     monkeypatch.setattr(ball_physics, "_contacts", lambda *given: contacts(*given)[::-1])
     assert np.minimum(usual, errors())[:, 0].max() < 0.01
     assert (usual[:, 0] < 0.01).mean() >= 0.97

@@ -10,6 +10,8 @@ from jaxmsg.learning.distributions import log_softmax, pick, thresholds
 from jaxmsg.learning.networks import MLP, ConvNet, GridNet, Recurrent, one_hot
 from jaxmsg.learning.returns import Units, td_targets
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 RAW = Units(0.0, 1.0)
 
 

@@ -19,6 +19,7 @@ def test_the_dru_is_noisy_in_training_and_hard_afterwards():
 
 
 @pytest.mark.parametrize(("method", "crosses"), [("dial", True), ("rial", False)])
+@pytest.mark.usefixtures("unoptimised")
 def test_a_gradient_crosses_between_agents_only_under_dial(trainer, method, crosses):
     team = trainer(
         "switch-riddle", method, agent__shared=False, agent__width=8, episodes=16, standardise=False
@@ -58,6 +59,7 @@ def test_render_draws_the_tree_and_an_episode(riddle):
     assert Image.open(jaxmsg.render(riddle, out="episode.gif")).n_frames > 2
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_scoring_uses_stored_statistics_so_episodes_do_not_affect_each_other(trainer):
     team = trainer("multi-step-mnist", "dial", agent__batch_norm=True, agent__width=8, standardise=False)
     state = jax.jit(team.init)(KEY)

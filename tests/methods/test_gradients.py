@@ -11,6 +11,8 @@ from jaxmsg.learning.distributions import log_softmax
 from jaxmsg.learning.policy_terms import marginal, soft_advantages
 from jaxmsg.methods.signaling.obedience import Obedience, Situation, signal_values
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 
 def test_the_marginal_gradient_with_true_critics_is_the_gradient_of_the_return():
     discount, tables = 0.7, tabulate(ReachingGoals(horizon=60))  # 0.7^60 is under rounding error

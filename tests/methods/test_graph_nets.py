@@ -11,6 +11,8 @@ from jaxmsg.methods.rfm import analyses
 from jaxmsg.methods.rfm.forecaster import Forecaster, edge_mask
 from jaxmsg.methods.rfm.graph_nets import RFM, GraphValues, graph_block
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 KEY = jax.random.key(0)
 KINDS = ("rfm", "feed-forward", "no-relation", "mlp-lstm", "vain", "nri")
 

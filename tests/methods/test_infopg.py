@@ -6,6 +6,8 @@ import pytest
 import jaxmsg
 from jaxmsg.methods.infopg.information import action_mi, influence, mi_bounds
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 KEY = jax.random.PRNGKey(0)
 SMALL = {"agent__width": 16, "episodes": 8, "standardise": False}
 

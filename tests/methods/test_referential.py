@@ -8,6 +8,8 @@ import jaxmsg
 from jaxmsg.data.graphs import Graph, Neighbours
 from jaxmsg.methods.referential.role import Games
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 KEY = jax.random.PRNGKey(0)
 
 

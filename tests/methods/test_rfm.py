@@ -11,6 +11,7 @@ KEY = jax.random.PRNGKey(0)
 SMALL = {"updates": 300, "evaluations": 1, "scoring_episodes": 64, "model.width": 16, "model.memory": 8}
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_the_policy_reads_probabilities_and_gives_its_model_no_gradient(trainer):
     team = trainer("navigation", "rfm-a2c", game__agents=3, game__steps=3, episodes=4, standardise=False)
     state = jax.jit(team.init)(KEY)
@@ -26,6 +27,7 @@ def test_the_policy_reads_probabilities_and_gives_its_model_no_gradient(trainer)
     np.testing.assert_allclose(steps.notes["seen"][..., -10:].reshape(-1, 5).sum(axis=1), 1, atol=1e-5)
 
 
+@pytest.mark.usefixtures("unoptimised")
 def test_beside_teachers_only_the_first_agent_learns(trainer):
     team = trainer("navigation", "rfm-a2c", teachers__source="script", game__steps=3, episodes=4)
     before = jax.jit(team.init)(KEY)

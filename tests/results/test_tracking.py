@@ -99,7 +99,10 @@ def test_training_outlives_a_failing_wandb(monkeypatch, caplog):
 
 def test_the_dashboard_names_only_what_is_logged(letter_sweep):
     curves, heatmaps = build_dashboard("team", "letters").sections
-    assert {panel.y[0] for panel in curves.panels} <= set(letter_sweep.curves)
+    assert {panel.y[0] for panel in curves.panels} <= {
+        *letter_sweep.curves,
+        "score",
+    }  # every other game's headline
     assert {panel.groupby_rangefunc for panel in curves.panels} == {"stderr"}
     axes = {axis.name for panel in heatmaps.panels for axis in (panel.x, panel.y)}
     assert axes == {"obedience.weight", "obedience.threshold"}

@@ -67,7 +67,11 @@ def _read_arrays(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
 def _read_table(text: str) -> tuple[np.ndarray, np.ndarray, None]:
-    lines = [cells for cells in csv.reader(io.StringIO(unicodedata.normalize("NFC", text))) if "".join(cells).strip()]
+    lines = [
+        cells
+        for cells in csv.reader(io.StringIO(unicodedata.normalize("NFC", text)))
+        if "".join(cells).strip()
+    ]
     header = [name.strip().lower() for name in lines[0]] if lines else []
     if header.count("label") != 1 or len(header) < 2 or len(lines) < 2:
         raise InputError("expected commas between columns, and a header with one column called label")
