@@ -11,14 +11,14 @@ from measuring import CORES, python, train
 
 from jaxmsg.presets.built_in import GAMES
 
-# For each family: a game, a method, keys that nothing was tuned on, and updates that take about a second.
+# For each family: a game, a method, keys that nothing was tuned on, and updates that take under a second.
 FAMILIES = (
-    ("reaching-goals", "sgoc", {"game.size": 4, "episodes": 96, "updates": 400}),
-    ("switch-riddle", "dial", {"game.agents": 5, "episodes": 48, "updates": 200}),
-    ("levers", "commnet", {"game.agents": 7, "episodes": 96, "updates": 500}),
-    ("referential", "advising", {"game.agents": 6, "game.candidates": 3, "episodes": 48, "updates": 1000}),
-    ("pistonball", "adv-infopg", {"game.agents": 7, "episodes": 24, "updates": 100}),
-    ("coin-game", "rfm", {"game.size": 7, "teachers.source": "script", "episodes": 12, "updates": 100}),
+    ("reaching-goals", "sgoc", {"game.size": 4, "episodes": 96, "updates": 200}),
+    ("switch-riddle", "dial", {"game.agents": 5, "episodes": 48, "updates": 100}),
+    ("levers", "commnet", {"game.agents": 7, "episodes": 96, "updates": 250}),
+    ("referential", "advising", {"game.agents": 6, "game.candidates": 3, "episodes": 48, "updates": 500}),
+    ("pistonball", "adv-infopg", {"game.agents": 7, "episodes": 24, "updates": 50}),
+    ("coin-game", "rfm", {"game.size": 7, "teachers.source": "script", "episodes": 12, "updates": 50}),
 )
 
 
