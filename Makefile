@@ -32,7 +32,7 @@ $(BIN)/python:
 
 # Tests use the versions in constraints.txt, so that a new release of a tool cannot fail them.
 .venv/has-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 .venv/has-bench: pyproject.toml | $(BIN)/python

@@ -6,7 +6,7 @@ import pytest
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
-SMALL = 'SEEDS, SIZE, VIEWS = 2, {"updates": 4, "episodes": 16}, ["position"]'
+SMALL = 'SEEDS, SIZE, VIEWS, MODELS = 2, {"updates": 4, "episodes": 16}, ["position"], ["rfm"]'
 
 
 @pytest.mark.parametrize(

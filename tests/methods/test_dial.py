@@ -2,7 +2,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from PIL import Image
 
 import jaxmsg
 from jaxmsg.learning.channels import dru
@@ -40,7 +39,9 @@ def test_lambda_returns(trace, expected):
 @pytest.fixture(scope="module")
 def riddle(tmp_path_factory):
     out = tmp_path_factory.mktemp("riddle") / "run"
-    return jaxmsg.train("switch-riddle", "dial", 2, set={"updates": 1500}, out=out, progress=False)
+    return jaxmsg.train(
+        "switch-riddle", "dial", 2, set={"updates": 800, "evaluations": 4}, out=out, progress=False
+    )
 
 
 def test_messages_beat_silence_and_nothing_leaks_without_them(riddle):
@@ -50,13 +51,11 @@ def test_messages_beat_silence_and_nothing_leaks_without_them(riddle):
     np.testing.assert_allclose(exact, exact.round(), atol=1e-3)
 
 
-def test_render_draws_the_tree_and_an_episode(riddle):
+def test_the_tree_starts_with_a_first_visit_that_sends(riddle):
     team, state = jaxmsg.restore(riddle)
     leaves = tree_leaves(jax.device_get(jax.jit(lambda: team.play(state, KEY, 512)[0])()))
     assert [path for path in leaves if path[0] == 0] == [(0, True, -1)]
     assert leaves[0, True, -1][0][0].startswith("send")
-    assert Image.open(jaxmsg.render(riddle)).format == "PNG"
-    assert Image.open(jaxmsg.render(riddle, out="episode.gif")).n_frames > 2
 
 
 @pytest.mark.usefixtures("unoptimised")

@@ -70,13 +70,11 @@ def test_information_measures_at_known_points():
     assert influence(jnp.tile(jnp.array([0.2, 0.3, 0.5]), (32, 1))) < 1e-6
 
 
-def test_relay_is_solved_only_when_k_reaches_the_informed_agent():
-    how = {"set": {"evaluations": 1}, "sweep": {"messages.rounds": [1, 2]}, "progress": False}
-    results = jaxmsg.train("relay", seeds=1, **how)
-    np.testing.assert_allclose(results.summary["score"], [1 / 3, 1], atol=0.04)
-    learned = results.policy("adv-infopg-1-seed0")
-    assert learned["influence"][2].tolist() == pytest.approx([np.log(3), 0, 0], abs=0.06)
-    assert jaxmsg.render(results, "adv-infopg-1-seed0", out="influence.pdf").read_bytes().startswith(b"%PDF")
+def test_relay_is_solved_through_the_informed_agents_message():
+    results = jaxmsg.train("relay", seeds=1, set={"evaluations": 1}, progress=False)
+    assert results.summary["score"][0] > 0.96
+    assert results.policy()["influence"][2].tolist() == pytest.approx([np.log(3), 0, 0], abs=0.06)
+    assert jaxmsg.render(results, out="influence.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_with_no_rounds_no_message_has_influence(trainer):

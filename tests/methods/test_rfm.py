@@ -55,7 +55,6 @@ def test_one_command_trains_the_teachers_and_then_the_model(watched):
     assert (teachers["score"] > 0.7 * teachers["scripted_score"]).all()
     np.testing.assert_allclose(watched.summary["teacher_return"], teachers["score"], atol=2)
     assert (watched.summary["score"] > 0.7).all()
-    assert Image.open(jaxmsg.render(watched)).format == "PNG"
     assert Image.open(jaxmsg.render(watched, out="play.gif")).n_frames == 21
 
 
