@@ -1,23 +1,30 @@
-"""A run's result depends on its seed and settings, and on nothing else."""
+"""A run's result depends on its seed and settings, and on nothing else.
+
+Programs of different shapes may round differently, so they are compared before learning can magnify that.
+"""
 
 import socket
-import threading
-from pathlib import Path
+import subprocess
+import sys
 
-import jax
-import numpy as np
 import pandas as pd
 import pytest
 
 import jaxmsg
-from jaxmsg import presets
-from jaxmsg.engine.checkpoints import Checkpoints
-from jaxmsg.engine.driver import Driver
-from jaxmsg.engine.program import Hardware
-from jaxmsg.engine.sweep import Run
 
-METRICS = ["sender_return", "receiver_return", "receiver_regret", "honesty"]
-THREE_RUNS = ("train", "recommendation-letter", "--seeds=3", "--set=obedience.threshold=0.05", "--out=out")
+METRICS = ["sender_return", "receiver_return", "receiver_regret"]
+BRIEF = {"updates": 5, "obedience.threshold": 0.05}
+THREE_RUNS = ("train", "recommendation-letter", "--seeds=3", "--out=out")
+THREE_RUNS += tuple(f"--set={key}={value}" for key, value in BRIEF.items())
+
+
+@pytest.fixture(scope="module")
+def assert_same(tmp_path_factory):
+    expected = jaxmsg.train("recommendation-letter", seeds=3, set=BRIEF, out=tmp_path_factory.mktemp("brief"))
+    assert expected.summary["sender_return"].std() > 1e-3  # so that seeds cannot pass for each other
+    return lambda: pd.testing.assert_frame_equal(
+        jaxmsg.load("out").curves[METRICS], expected.curves[METRICS], rtol=0, atol=1e-4
+    )
 
 
 def test_a_seed_gives_the_same_result_alone_and_in_a_sweep(letter_sweep):
@@ -26,35 +33,64 @@ def test_a_seed_gives_the_same_result_alone_and_in_a_sweep(letter_sweep):
 
 
 def test_vmapped_runs_follow_the_same_curves():
-    trainer = presets.subject("reaching-goals").trainer("sgoc", {"updates": 5, "game.size": 2})
-    runs, curves = [Run(seed, seed, trainer) for seed in range(3)], []
-    for shared_memory in (True, False):
-        hardware = Hardware(jax.devices(), 10**10, shared_memory, {})
-        driver = Driver(runs, Checkpoints(Path(str(shared_memory))), hardware, 60)
-        driver.train(threading.Event(), lambda event: None)
-        curves.append([driver.finished[seed].scores["sender_return"][:6] for seed in range(3)])
-    np.testing.assert_allclose(*curves, atol=0.1)
-
-
-def assert_same(letter_sweep):
-    summary = jaxmsg.load("out").summary
-    pd.testing.assert_frame_equal(summary[METRICS], letter_sweep.summary[METRICS][:3], rtol=1e-5, atol=1e-6)
+    how = {"seeds": 3, "set": {"updates": 5, "game.size": 2}}
+    curves = [jaxmsg.train("reaching-goals", runs_per_device=count, **how).curves for count in (1, 2)]
+    pd.testing.assert_frame_equal(*(each[METRICS] for each in curves), rtol=0, atol=0.1)
 
 
 @pytest.mark.parametrize("devices", [1, 4])
-def test_the_number_of_devices_changes_nothing(letter_sweep, launch, devices):
+def test_the_number_of_devices_changes_nothing(assert_same, launch, devices):
     _, messages = launch(*THREE_RUNS, JAX_NUM_CPU_DEVICES=str(devices)).communicate(timeout=200)
     assert f"on {min(devices, 3)} x cpu" in messages
-    assert_same(letter_sweep)
+    assert_same()
 
 
-def test_two_processes_give_the_same_summary(letter_sweep, launch):
+@pytest.fixture
+def port():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        job = (f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2", "--save-seconds=0")
-    processes = [launch(*THREE_RUNS, *job, f"--rank={rank}", JAX_NUM_CPU_DEVICES="1") for rank in (0, 1)]
+        return free.getsockname()[1]
+
+
+def test_two_processes_with_unequal_cores_give_the_same_summary(assert_same, launch, port):
+    job = (*THREE_RUNS, f"--coordinator=localhost:{port}", "--processes=2", "--save-seconds=0")
+    processes = [launch(*job, f"--rank={rank}", JAX_NUM_CPU_DEVICES=str(rank + 1)) for rank in (0, 1)]
     (table, messages), (other_table, _) = (process.communicate(timeout=200) for process in processes)
     assert [process.returncode for process in processes] == [0, 0], messages
-    assert "on 2 x cpu" in messages
+    assert "on 3 x cpu" in messages
     assert "sender_return" in table and "sender_return" not in other_table
-    assert_same(letter_sweep)
+    assert_same()
+
+
+def run_pair(port, code):
+    """Two processes that join, with JAX's patience at exit cut from five minutes to a second."""
+    prelude = f"""
+import functools, os, signal, sys, time, jax, jaxmsg
+from jaxmsg.engine import hosts
+jax.distributed.initialize = functools.partial(jax.distributed.initialize, shutdown_timeout_seconds=1)
+jaxmsg.join_hosts("127.0.0.1:{port}", 2, int(sys.argv[1]))
+"""
+    command, pipes = [sys.executable, "-c", prelude + code], {"stderr": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen([*command, rank], **pipes) for rank in "01"]
+    try:
+        return [(process.communicate(timeout=100)[1], process.returncode) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_the_others_wait_for_a_leader_that_is_late_to_leave(port):
+    assert [status for _, status in run_pair(port, "time.sleep(4 * hosts.leads())")] == [0, 0]
+
+
+def test_a_process_that_ends_early_stops_the_others(port):
+    (messages, status), (_, early_status) = run_pair(port, "hosts.leads() and hosts.agree(1)")
+    assert "another process has ended" in messages
+    assert (status, early_status) == (1, 0)
+
+
+def test_sigterm_ends_a_process_that_has_joined(port):
+    code = "time.sleep(1); os.kill(os.getpid(), signal.SIGTERM); time.sleep(5); sys.stderr.write('alive')"
+    ended = run_pair(port, code)
+    assert -15 in [status for _, status in ended]
+    assert not any(messages.endswith("alive") for messages, _ in ended)

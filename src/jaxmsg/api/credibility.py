@@ -17,8 +17,8 @@ from jaxmsg.api.folders import Folder, load
 from jaxmsg.api.saved import saved_trainers
 from jaxmsg.engine.checkpoints import Checkpoints, fill_leaves
 from jaxmsg.engine.driver import Driver
+from jaxmsg.engine.hardware import Hardware
 from jaxmsg.engine.loop import evaluation_marks
-from jaxmsg.engine.program import Hardware
 from jaxmsg.engine.sweep import Run
 from jaxmsg.errors import InputError
 from jaxmsg.files import write_whole

@@ -32,6 +32,7 @@ class Request(pydantic.BaseModel):
     out: Path | None = None
     wandb: bool = False
     deterministic: bool = False
+    runs_per_device: int | None = pydantic.Field(None, ge=1)
 
     @pydantic.field_validator("set", "sweep")
     @classmethod
@@ -115,6 +116,7 @@ def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
         swept=list(axes),
         reported=reported,
         deterministic=request.deterministic,
+        runs_per_device=request.runs_per_device,
         wandb=request.wandb,
         settings=settings,
     )

@@ -6,10 +6,10 @@ import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from jaxmsg.engine import runtime
+from jaxmsg.engine import hosts
 from jaxmsg.engine.driver import Advanced, Compiled, Driver
+from jaxmsg.engine.hardware import Hardware
 from jaxmsg.engine.interrupts import stop_requests
-from jaxmsg.engine.program import Hardware
 from jaxmsg.engine.sweep import Run
 from jaxmsg.engine.trainer import Trainer
 from jaxmsg.errors import Interrupted
@@ -29,10 +29,11 @@ def run_sweep(
     folder: RunFolder, manifest: Manifest, runs: Sequence[Run], save_seconds: float, shown: bool
 ) -> "Results":
     """Raises Interrupted if it was stopped, and saved, first."""
-    driver = Driver(runs, folder.checkpoints, Hardware.detect(manifest.deterministic), save_seconds)
+    hardware = Hardware.detect(manifest.deterministic, manifest.runs_per_device)
+    driver = Driver(runs, folder.checkpoints, hardware, save_seconds)
     references = functools.cache(lambda setting: _references(runs[setting * len(manifest.seeds)].trainer))
-    progress = Progress(sum(run.env_steps for run in runs), driver.env_steps_done, shown and runtime.leads())
-    tracker = Tracker(manifest, folder.path) if manifest.wandb and runtime.leads() else None
+    progress = Progress(sum(run.env_steps for run in runs), driver.env_steps_done, shown and hosts.leads())
+    tracker = Tracker(manifest, folder.path) if manifest.wandb and hosts.leads() else None
 
     def report(event: Compiled | Advanced) -> None:
         progress(event)
@@ -48,8 +49,8 @@ def run_sweep(
         from jaxmsg.results.results import Results
         from jaxmsg.results.saving import save_results
 
-        with runtime.leader_first():
-            if runtime.leads():
+        with hosts.together():
+            if hosts.leads():
                 known = [references(setting) for setting in range(len(manifest.settings))]
                 save_results(folder, manifest, driver.finished, known, driver.seconds)
         return Results(folder.path)

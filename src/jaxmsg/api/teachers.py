@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxmsg.data.examples import checksum
-from jaxmsg.engine import runtime
+from jaxmsg.engine import hosts
 from jaxmsg.engine.trainer import Trainer
 from jaxmsg.errors import InputError, blame
 from jaxmsg.files import write_whole
@@ -43,8 +43,8 @@ def provide(
         results = train(path.with_suffix(""), _game_keys(trainer) | length)
     else:
         results = _open(trainer.teachers.source)
-    with runtime.leader_first():
-        if runtime.leads():
+    with hosts.together():
+        if hosts.leads():
             np.savez(content := io.BytesIO(), **_team(results, manifest, trainer))
             write_whole(path, content.getvalue())
 

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from jaxmsg import presets
+from jaxmsg import documents, presets
 from jaxmsg.api import request as requests
 from jaxmsg.api import teachers
 from jaxmsg.api.contracts import check_games
 from jaxmsg.api.running import run_sweep
 from jaxmsg.api.saved import Methods, saved_subject, saved_trainers
-from jaxmsg.engine import runtime
+from jaxmsg.engine import hosts, runtime
 from jaxmsg.engine.sweep import Run
 from jaxmsg.engine.trainer import Trainer
 from jaxmsg.errors import InputError, Interrupted
@@ -43,6 +43,7 @@ def train(
     config: str | os.PathLike[str] | None = None,
     wandb: bool | None = None,
     deterministic: bool | None = None,
+    runs_per_device: int | None = None,
     save_seconds: float = SAVE_SECONDS,
     progress: bool = True,
 ) -> "Results":
@@ -58,13 +59,15 @@ def train(
         config: A TOML file of these arguments. Those given here override it.
         wandb: Also log to Weights & Biases.
         deterministic: Use only GPU operations that give the same result every time.
+        runs_per_device: The most runs that a device trains at once, vmapped. By default a CPU core takes
+            one, and an accelerator as many as fit.
         save_seconds: Time between checkpoints.
         progress: Show a progress bar.
     """
     runtime.prepare()
     request = requests.gather(
         config, game=game, method=method, seeds=seeds, set=set, sweep=sweep, out=out, wandb=wandb,
-        deterministic=deterministic,
+        deterministic=deterministic, runs_per_device=runs_per_device,
     )  # fmt: skip
     subject = presets.subject(request.game)
     manifest, trainers = requests.plan(request, subject)
@@ -73,8 +76,8 @@ def train(
         raise InputError("with several processes, give them all the same --out folder")
     folder = RunFolder(request.out or _new_path(manifest))
     with contextlib.ExitStack() as held:
-        with runtime.leader_first():
-            if runtime.leads():
+        with hosts.together():
+            if hosts.leads():
                 folder.require_unused()
                 check_games(subject, [getattr(trainer, "game", None) for trainer in trainers])
                 teachers.check(manifest, trainers)
@@ -84,7 +87,7 @@ def train(
         try:
             return _complete(folder, manifest, subject, trainers, save_seconds, progress)
         except InputError:
-            if runtime.leads() and not folder.checkpoints.folder.exists() and not folder.teachers.exists():
+            if hosts.leads() and not folder.checkpoints.folder.exists() and not folder.teachers.exists():
                 folder.config.unlink()  # nothing was trained, so the corrected command may use the folder
             raise
 
@@ -94,18 +97,25 @@ def resume(
     *,
     game: presets.GameLike | None = None,
     method: Methods = None,
+    runs_per_device: int | None = None,
     save_seconds: float = SAVE_SECONDS,
     progress: bool = True,
 ) -> "Results":
-    """Finish a sweep that was stopped. `game` and `method` are needed only if they were Python objects."""
+    """Finish a sweep that was stopped. `game` and `method` are needed only if they were Python objects.
+
+    `runs_per_device` is by default what the sweep began with.
+    """
     runtime.prepare()
     _check_interval(save_seconds)
     folder = RunFolder(path)
     manifest = folder.manifest()
+    if runs_per_device is not None:
+        asked = documents.validate(requests.Request, {"runs_per_device": runs_per_device})
+        manifest.runs_per_device = asked.runs_per_device
     subject, trainers = saved_subject(manifest, game), saved_trainers(manifest, game, method)
     with contextlib.ExitStack() as held:
-        with runtime.leader_first():
-            if runtime.leads():
+        with hosts.together():
+            if hosts.leads():
                 held.enter_context(folder.locked())
         return _complete(folder, manifest, subject, trainers, save_seconds, progress)
 
@@ -120,9 +130,10 @@ def _complete(
 ) -> "Results":
     game = subject.source.name if subject.source.built_in else subject.game
     how: dict[str, Any] = {"save_seconds": save_seconds, "progress": shown}
+    how["runs_per_device"] = manifest.runs_per_device
 
     def train_teachers(path: Path, keys: Mapping[str, Any]) -> "Results":
-        if shown and runtime.leads():
+        if shown and hosts.leads():
             print("Training the teachers first", file=sys.stderr)
         if RunFolder(path).config.exists():
             return resume(path, game=game, **how)

@@ -120,11 +120,12 @@ def _join(options: Namespace) -> dict[str, Any]:
     by_hand = (options.coordinator, options.processes, options.rank)
     if options.distributed or any(value is not None for value in by_hand):
         jaxmsg.join_hosts(*by_hand)
-    return {} if options.save_seconds is None else {"save_seconds": options.save_seconds}
+    given = {name: getattr(options, name) for name in ("save_seconds", "runs_per_device")}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _print_results(results: Any) -> None:
-    from jaxmsg.engine.runtime import leads
+    from jaxmsg.engine.hosts import leads
 
     if not leads():
         return

@@ -55,6 +55,12 @@ def build_parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--save-seconds", type=float, metavar="S", help="time between checkpoints (default: 30)"
         )
+        each.add_argument(
+            "--runs-per-device",
+            type=int,
+            metavar="N",
+            help="the most runs that a device trains at once (default: 1 on a CPU core, else all that fit)",
+        )
         hosts = each.add_argument_group("many hosts")
         hosts.add_argument("--distributed", action="store_true", help="join a SLURM, Open MPI or TPU pod job")
         hosts.add_argument(

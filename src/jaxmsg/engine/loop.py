@@ -7,8 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.batching import each
+from jaxmsg.engine.sweep import Trainers
 from jaxmsg.engine.trainer import Metrics, Trainer
+from jaxmsg.precision import full_precision, learning_precision
+
+UPDATES_SCOPE = "updates"  # names the loop of updates in profiles and in compiled programs
 
 
 class Carry(NamedTuple):
@@ -29,27 +32,30 @@ def evaluation_marks(updates: int, evaluations: int) -> np.ndarray:
 # Jitted so that `start`, which needs the metrics' names, and `advance` share one trace.
 @jax.jit
 def _update(trainer: Trainer, state: Any) -> tuple[Any, Metrics]:
-    return trainer.update(state)
+    with learning_precision():
+        return trainer.update(state)
 
 
 @jax.jit
 def _evaluate(trainer: Trainer, state: Any) -> Metrics:
-    return trainer.evaluate(state)
+    with full_precision():
+        return trainer.evaluate(state)
 
 
-def start(trainers: Trainer, seeds: Array) -> Carry:
+def start(trainers: Trainers, seeds: Array) -> Carry:
     def one(trainer: Trainer, seed: Array) -> Carry:
         # A raw key is an ordinary array, which can be gathered from other hosts and saved.
-        state = trainer.init(jax.random.PRNGKey(seed))
+        with full_precision():
+            state = trainer.init(jax.random.PRNGKey(seed))
         state = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
         names = jax.eval_shape(_evaluate, trainer, state), jax.eval_shape(_update, trainer, state)[1]
         scores, training = jax.tree.map(lambda _: jnp.zeros(trainer.evaluations + 1), names)
         return Carry(state, scores, training, jnp.asarray(True))
 
-    return each(one, trainers, seeds)
+    return trainers.map(one, seeds)
 
 
-def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: Array) -> Carry:
+def advance(trainers: Trainers, carry: Carry, marks: Array, done: Array, until: Array) -> Carry:
     """Go from `done` updates to `until`, scoring at each of `marks` on the way.
 
     The bounds are traced, so one program serves blocks of any length, and where the host stops
@@ -58,12 +64,12 @@ def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: A
 
     def towards(point: Array, carry: Carry) -> Carry:
         def update(_: Array, inner: tuple[Any, Metrics]) -> tuple[Any, Metrics]:
-            state, metrics = each(_update, trainers, inner[0])
+            state, metrics = trainers.map(_update, inner[0])
             return state, jax.tree.map(jnp.add, inner[1], metrics)
 
         def score(carry: Carry) -> Carry:
-            scores = each(_evaluate, trainers, carry.state)
-            finite = carry.finite & jax.vmap(_finite)((carry.state, scores[trainers.reported[0]]))
+            scores = trainers.map(_evaluate, carry.state)
+            finite = carry.finite & trainers.map(_finite, carry.state, scores)
             return carry._replace(scores=write(carry.scores, scores), finite=finite)
 
         def write(curves: Metrics, values: Metrics) -> Metrics:
@@ -71,9 +77,10 @@ def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: A
 
         first = jnp.maximum(done, marks[jnp.maximum(point - 1, 0)])
         totals = {name: curve[:, point] for name, curve in carry.training.items()}
-        state, totals = jax.lax.fori_loop(
-            first, jnp.minimum(until, marks[point]), update, (carry.state, totals)
-        )
+        with jax.named_scope(UPDATES_SCOPE):
+            state, totals = jax.lax.fori_loop(
+                first, jnp.minimum(until, marks[point]), update, (carry.state, totals)
+            )
         carry = carry._replace(state=state, training=write(carry.training, totals))
         return jax.lax.cond(marks[point] <= until, score, lambda carry: carry, carry)
 
@@ -81,9 +88,11 @@ def advance(trainers: Trainer, carry: Carry, marks: Array, done: Array, until: A
     return jax.lax.fori_loop(first_point, jnp.sum(marks < until) + 1, towards, carry)
 
 
-def finish(trainers: Trainer, carry: Carry) -> dict[str, Array]:
-    return each(lambda trainer, state: trainer.policies(state), trainers, carry.state)
+def finish(trainers: Trainers, carry: Carry) -> dict[str, Array]:
+    with full_precision():
+        return trainers.map(lambda trainer, state: trainer.policies(state), carry.state)
 
 
-def _finite(tree: Any) -> Array:
-    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)]))
+def _finite(trainer: Trainer, state: Any, scores: Metrics) -> Array:
+    leaves = jax.tree.leaves((state, scores[trainer.reported[0]]))
+    return jnp.all(jnp.array([jnp.isfinite(leaf).all() for leaf in leaves]))

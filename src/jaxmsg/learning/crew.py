@@ -38,7 +38,7 @@ class Crew:
 
         def call(method: str | Callable[..., Any], *inputs: Any) -> Any:
             def run(own: Any, *rows: Any) -> tuple[None, Any]:
-                return None, self.model.network.apply(own, *rows, method=method)
+                return None, self.model.run(own, *rows, method=method)
 
             return self.over(run, variables, *inputs)[1]
 

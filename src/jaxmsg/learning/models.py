@@ -14,6 +14,8 @@ import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from jaxmsg.precision import network_precision
+
 
 class Weights(NamedTuple):
     """Parameters are one flat vector: the optimiser is then a few large operations, not many small."""
@@ -67,7 +69,11 @@ class Model:
         return {"params": structure.unflatten(leaves)}
 
     def apply(self, flat: Array, *inputs: Any, **options: Any) -> Any:
-        return self.network.apply(self.unflatten(flat), *inputs, **options)
+        return self.run(self.unflatten(flat), *inputs, **options)
+
+    def run(self, variables: Any, *inputs: Any, **options: Any) -> Any:
+        with network_precision():
+            return self.network.apply(variables, *inputs, **options)
 
     def __call__(self, weights: Weights, *inputs: Any, **options: Any) -> Any:
         return self.apply(weights.parameters, *inputs, **options)

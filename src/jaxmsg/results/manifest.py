@@ -42,6 +42,7 @@ class Manifest(pydantic.BaseModel):
     swept: list[str]
     reported: list[str]
     deterministic: bool
+    runs_per_device: int | None = None
     wandb: bool
     settings: list[Setting]
 

@@ -38,7 +38,9 @@ class QAgent(Learner):
     exploration: float = setting(0.4, "chance of a random choice at the first update", ge=0, le=1)
     final_exploration: float = setting(0.05, "and at the last", ge=0, le=1)
     exploration_decay: float = setting(1.0, "it moves between them as (1 - progress)^decay", ge=0)
-    target_period: int = setting(20, "updates between copies to the target network", traced=True, ge=1)
+    target_period: int = setting(
+        20, "updates between copies to the target network", traced=True, ge=1, le=10**9
+    )
 
 
 class Channel(Settings):
@@ -117,9 +119,7 @@ class Talkers:
     def _run(self, method: str, statistics: Any, *inputs: Any) -> tuple[Any, Any]:
         def run(own: tuple[Any, Any], *rows: Any) -> tuple[Any, Any]:
             mutable = list(own[1]) if self.training else []
-            outputs, moved = self.crew.model.network.apply(
-                own[0] | own[1], *rows, method=method, mutable=mutable
-            )
+            outputs, moved = self.crew.model.run(own[0] | own[1], *rows, method=method, mutable=mutable)
             return own[1] | jax.lax.stop_gradient(moved), outputs
 
         return self.crew.over(run, (self.variables, statistics), *inputs)

@@ -113,9 +113,7 @@ class AugmentedTrainer(A2CTrainer):
 
         def act(hidden: Any, turn: Turn) -> tuple[Any, Array, Any]:
             nodes, seen = jax.vmap(game.nodes)(turn.states), by_agent(game.observe, turn.states)
-            hidden, logits = each(
-                lambda *own: model.network.apply(*own, nodes, mask, method="step"), variables, hidden
-            )
+            hidden, logits = each(lambda *own: model.run(*own, nodes, mask, method="step"), variables, hidden)
             mates = jnp.take_along_axis(jax.nn.softmax(logits), self._mates[:, None, :, None], axis=2)
             foreseen = (
                 jnp.zeros((*seen.shape[:2], mates[0, 0].size))

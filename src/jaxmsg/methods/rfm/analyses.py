@@ -37,7 +37,7 @@ def around(events: Array, values: Array) -> Array:
     """The mean of `values` at each of OFFSETS steps from `events`. Both broadcast to [T, ...]."""
     events, values = jnp.broadcast_arrays(events, values)
     apart = np.arange(len(events)) - np.arange(len(events))[:, None] == OFFSETS[:, None, None]
-    totals = jnp.einsum("ots,t...,s...->o", 1.0 * apart, 1.0 * events, values)
+    totals = jnp.einsum("ots,t...,s...->o", 1.0 * apart, 1.0 * events, values, precision="highest")
     return totals / jnp.einsum("ots,t...->o", 1.0 * apart, 1.0 * events).clip(1)
 
 
