@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: run test install benchmark experiments
+.PHONY: run test install benchmark experiments h100
 
 run: install
 	$(BIN)/jaxmsg train reaching-goals --seeds 8
@@ -19,6 +19,9 @@ benchmark: .venv/has-bench
 
 experiments: .venv/has-dev
 	$(BIN)/python experiments/run.py
+
+h100: .venv-h100/has-compiler
+	.venv-h100/bin/python benchmarks/h100.py
 
 install: .venv/has-jaxmsg
 
@@ -37,4 +40,10 @@ $(BIN)/python:
 
 .venv/has-bench: pyproject.toml | $(BIN)/python
 	$(INSTALL) --editable '.[bench]'
+	touch $@
+
+# Apart from .venv, where CUDA's plugin would look for a card at every start.
+.venv-h100/has-compiler: pyproject.toml
+	$(PYTHON) -m venv .venv-h100
+	.venv-h100/bin/python -m pip install --quiet --editable '.[h100]'
 	touch $@

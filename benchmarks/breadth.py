@@ -1,8 +1,6 @@
 """The parts of the benchmark that cover every game, method and command."""
 
 import itertools
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -89,20 +87,3 @@ def commands(cache: str) -> None:
                     for way, run in runs.items()
                 )
                 print(f"{name}, {seeds} runs of {horizon} steps: {'; '.join(shown)}", flush=True)
-
-
-def accelerator(cache: str) -> None:
-    # Asked in another process, so that this one holds none of the device's memory.
-    asked = "import jax; device = jax.devices()[0]; print(device.platform, device.device_kind)"
-    if (device := subprocess.check_output([sys.executable, "-c", asked], text=True).strip()).startswith(
-        "cpu"
-    ):
-        print("no accelerator: batch size and seed count are not swept")
-        return
-    for game, method, keys in FAMILIES:
-        for episodes, seeds in ((64, 1), (1024, 1), (8192, 1), (64, 16), (64, 256), (1024, 16)):
-            sized = _brief(method, game) | keys | {"episodes": episodes}
-            run = train(cache, game, f"--method={method}", f"--seeds={seeds}", keys=sized)
-            print(
-                f"{device}: {game}, {episodes} episodes x {seeds} seeds: {run.steps_per_second:,.0f} steps/s"
-            )

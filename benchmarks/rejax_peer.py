@@ -1,7 +1,7 @@
 """rejax PPO steering the ship of Reaching Goals to the sender's goal. Prints its steps per second.
 
-It gets what jaxmsg gets: the same rules, 64-64 ReLU networks, 256 episodes of 50 steps an update,
-one epoch of one minibatch, and one seed on each device. It is never evaluated.
+It gets what jaxmsg gets: the same rules, 64-64 ReLU networks, episodes of 50 steps, one epoch of one
+minibatch, and vmapped seeds on each device. It is never evaluated.
 """
 
 import sys
@@ -13,11 +13,10 @@ import jax.numpy as jnp
 from gymnax.environments import environment, spaces
 from rejax import PPO
 
+from jaxmsg.batching import each
 from jaxmsg.engine.runtime import prepare
 from jaxmsg.games.reaching_goals import ReachingGoals
 from jaxmsg.learning.networks import one_hot
-
-EPISODES = 256
 
 
 class Steering(environment.Environment):
@@ -46,14 +45,14 @@ class Steering(environment.Environment):
         return one_hot(cells, (self.game.cells,) * 3)
 
 
-def steps_per_second(size: int, updates: int) -> float:
+def steps_per_second(size: int, updates: int, episodes: int = 256, runs_per_device: int = 1) -> float:
     game = ReachingGoals(size=size)
-    steps = updates * EPISODES * game.horizon
+    steps = updates * episodes * game.horizon
     ppo = PPO.create(
         env=Steering(game),
         env_params=environment.EnvParams(),
         agent_kwargs={"hidden_layer_sizes": (64, 64), "activation": "relu"},
-        num_envs=EPISODES,
+        num_envs=episodes,
         num_steps=game.horizon,
         num_epochs=1,
         num_minibatches=1,
@@ -61,11 +60,11 @@ def steps_per_second(size: int, updates: int) -> float:
         eval_freq=steps,
         skip_initial_evaluation=True,
     ).replace(eval_callback=lambda *_: 0)
-    keys = jax.random.split(jax.random.PRNGKey(0), jax.device_count())
-    compiled = jax.pmap(ppo.train).lower(keys).compile()
+    keys = jax.random.split(jax.random.PRNGKey(0), (jax.device_count(), runs_per_device))
+    compiled = jax.pmap(lambda keys: each(ppo.train, keys)).lower(keys).compile()
     started = time.perf_counter()
     jax.block_until_ready(compiled(keys))
-    return len(keys) * steps / (time.perf_counter() - started)
+    return len(keys) * runs_per_device * steps / (time.perf_counter() - started)
 
 
 if __name__ == "__main__":

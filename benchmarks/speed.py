@@ -124,10 +124,7 @@ def receivers(cache: str) -> None:
 
 
 _ORDER = (peer, stepping, dial, ring, cores, start, memory, wandb, receivers)
-PARTS = {
-    part.__name__: part
-    for part in (*_ORDER, breadth.commands, breadth.scaling, breadth.accelerator, breadth.matrix)
-}
+PARTS = {part.__name__: part for part in (*_ORDER, breadth.commands, breadth.scaling, breadth.matrix)}
 
 if __name__ == "__main__":
     asked = [argument.split(":") for argument in sys.argv[1:] or PARTS]
