@@ -83,6 +83,29 @@ def test_the_report_is_self_contained_and_names_stay_text(prosecutor, letter_swe
     assert jaxmsg.render(results).stat().st_size > 0
 
 
+def test_a_report_without_checkpoints_leaves_out_the_language_and_says_so():
+    shutil.unpack_archive(Path(__file__).parent / "formats" / "1" / "direct-public.zip")
+    shutil.rmtree("finished/checkpoint")
+    page = jaxmsg.report("finished").read_text()
+    assert "The learned language is left out: finished/checkpoint is missing" in page
+    assert {path.stem for path in Path("finished/report").glob("*.png")} == {"curves", "trade-off"}
+
+
+def test_a_sweep_knows_which_end_of_its_metrics_is_worse(letter_sweep):
+    seeds = letter_sweep.summary.groupby("obedience.threshold")
+    for name, worst in [("sender_return", "min"), ("receiver_regret", "max")]:
+        assert letter_sweep.table([name])["worst"].tolist() == seeds[name].agg(worst).tolist()
+
+
+@pytest.mark.parametrize(("game", "worst"), [("pistonball", 90), ("switch-riddle", np.nan)])
+def test_a_long_episode_is_worst_only_in_a_race(game, worst):
+    shutil.unpack_archive(Path(__file__).parent / "formats" / "1" / "infopg.zip")
+    results = jaxmsg.load("finished")
+    results.summary = results.summary.iloc[[0, 0]].assign(episode_length=[40, 90])
+    results.config.game.name = game
+    np.testing.assert_equal(results.table(["episode_length"])["worst"][0], worst)
+
+
 def test_an_optimum_that_takes_too_long_is_shown_as_a_bound(monkeypatch):
     from jaxmsg.games.reaching_goals import ReachingGoals
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from PIL import Image
 
 from jaxmsg.engine.trainer import Frame
-from jaxmsg.results.plots import plain_text
+from jaxmsg.results.plots import InlineFigure, plain_text
 
 _FRAME_MILLISECONDS = 600
 
@@ -17,7 +16,7 @@ _FRAME_MILLISECONDS = 600
 @plain_text
 def animate(frames: Sequence[Frame]) -> bytes:
     """The state on the left; on the right each agent's policy, with its choice marked."""
-    figure = Figure((8, 2.6 + 0.8 * len(frames[0].choices)), dpi=80)
+    figure = InlineFigure((8, 2.6 + 0.8 * len(frames[0].choices)), dpi=80)
     canvas = FigureCanvasAgg(figure)
     grid = figure.add_gridspec(
         len(frames[0].choices), 2, left=0.03, right=0.97, top=0.84, bottom=0.12, hspace=0.9

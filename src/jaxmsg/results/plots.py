@@ -7,19 +7,29 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from jaxmsg.engine.trainer import Diagram, Picture
-from jaxmsg.results.statistics import interquartile_mean, interval
+from jaxmsg.results.fonts import fallback_fonts
+from jaxmsg.results.metrics import Metric, high_end, known, with_high_ends
+from jaxmsg.results.scales import lay_out
+from jaxmsg.results.statistics import Estimate, ends, estimate
 
 _MOST_LABELLED = 20
+_HIGH_END: dict[str, Any] = {"linestyle": ":", "markerfacecolor": "none"}
 # Users' names are text, even with a dollar sign in them.
 plain_text = mpl.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
 
 
 class InlineFigure(Figure):
     """Shows itself in a notebook, where a figure made without pyplot otherwise would not."""
+
+    def draw(self, renderer: Any) -> None:
+        with fallback_fonts(self):
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         return encode(self, "png")
@@ -63,6 +73,24 @@ def _legend(figure: Figure, handles: Mapping[str, Any]) -> None:
         )
 
 
+def _say(ax: Axes, text: str) -> None:
+    ax.text(0.5, 0.5, text, color="grey", ha="center", va="center", transform=ax.transAxes)
+
+
+def _finish(ax: Axes, metric: str, xlabel: str, found: Sequence[Estimate], handles: dict[str, Any]) -> None:
+    """Label a panel of lines, and explain a bracket's second line or the lack of any."""
+    ax.set(xlabel=xlabel, title=metric.replace("_", " "))
+    if all(np.isnan(each.mean_high).all() for each in found):
+        _say(ax, "not measured" if found else "every run diverged")
+        ax.set_yticks([])
+    if any(map(_is_bracket, found)):
+        handles["high end of a bracket"] = Line2D([], [], color="k", **_HIGH_END)
+
+
+def _is_bracket(found: Estimate) -> bool:
+    return not np.array_equal(found.mean, found.mean_high, equal_nan=True)
+
+
 @plain_text
 def learning_curves(
     summary: pd.DataFrame, curves: pd.DataFrame, by: Sequence[str], metrics: Sequence[str], headline: str
@@ -71,22 +99,27 @@ def learning_curves(
     groups, handles = settings(summary, by), {}
     labelled, rows = len(groups) <= _MOST_LABELLED, curves.groupby("run").indices
     one_optimum = "optimum" in summary and summary["optimum"].nunique(dropna=False) == 1
+    columns = [ends(curves, metric) for metric in metrics]
+    drawn: list[list[Estimate]] = [[] for _ in metrics]
     for label, colour, runs in groups:
         if runs.empty:
             continue
         index = np.array([rows[run] for run in runs["run"]])
         steps = curves["env_steps"].to_numpy()[index[0]]
-        for ax, metric in zip(axes, metrics, strict=True):
-            values = curves[metric].to_numpy()[index]
-            (line,) = ax.plot(steps, interquartile_mean(values), color=colour)
+        for ax, metric, (lows, highs), estimates in zip(axes, metrics, columns, drawn, strict=True):
+            estimates.append(found := estimate(lows[index], highs[index], known(metric)))
+            (line,) = ax.plot(steps, found.mean, color=colour)
+            ax.update_datalim(np.column_stack([steps, steps]), updatey=False)
+            if _is_bracket(found):
+                ax.plot(steps, found.mean_high, color=colour, **_HIGH_END)
             if labelled:
                 handles[label] = line
-                ax.fill_between(steps, *interval(values), color=colour, alpha=0.2, linewidth=0)
+                ax.fill_between(steps, found.low, found.high, color=colour, alpha=0.2, linewidth=0)
             if metric == headline and pd.notna(optimum := runs.iloc[0].get("optimum")):
                 name = "optimum" if runs.iloc[0]["optimum_kind"] == "solved" else "upper bound on the optimum"
                 handles[name] = ax.axhline(optimum, color="k" if one_optimum else colour, ls="--", lw=1)
-    for ax, metric in zip(axes, metrics, strict=True):
-        ax.set(xlabel="environment steps", title=metric.replace("_", " "))
+    for ax, metric, estimates in zip(axes, metrics, drawn, strict=True):
+        _finish(ax, metric, "environment steps", estimates, handles)
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     if not labelled:
         figure.suptitle(f"{len(groups)} settings, from dark to light in the table's order", fontsize="medium")
@@ -95,49 +128,90 @@ def learning_curves(
 
 
 @plain_text
-def against(summary: pd.DataFrame, by: Sequence[str], x: str, metrics: Sequence[str]) -> Figure:
+def against(
+    summary: pd.DataFrame,
+    by: Sequence[str],
+    x: str,
+    metrics: Sequence[str],
+    declared: Mapping[str, Metric] | None = None,
+) -> Figure:
     """Final metrics along one swept key, with a line for each remaining setting."""
     figure, (axes,) = panels(1, len(metrics), width=4.0 if len(metrics) > 1 else 7.0)
-    places, handles = summary[x].unique(), {}
-    for label, colour, runs in settings(summary, [key for key in by if key != x] or by):
-        for ax, metric in zip(axes, metrics, strict=True):
-            seeds = [runs[metric][runs[x] == place] for place in places]
-            means, (low, high) = (
-                np.array([*map(interquartile_mean, seeds)]),
-                np.array([*map(interval, seeds)]).T,
-            )
-            (handles[label],) = ax.plot(means, "o-", color=colour)
-            ax.vlines(range(len(places)), low, high, color=colour)
-            for place in np.flatnonzero(means == np.inf):
-                ax.text(
-                    place, 1, "never", color=colour, ha="center", va="top", transform=ax.get_xaxis_transform()
-                )
+    values, handles = summary[x].unique().tolist(), {}
+    groups = settings(summary, [key for key in by if key != x] or by)
     for ax, metric in zip(axes, metrics, strict=True):
-        ax.set_xticks(range(len(places)), map(str, places), rotation=45 * (len(places) > 6))
-        ax.set(xlabel=x, title=metric.replace("_", " "))
-    _legend(figure, handles if len(handles) <= _MOST_LABELLED else {})
+        places, joined = lay_out(ax, values)
+        kind, drawn = (declared or {}).get(metric, known(metric)), []
+        for label, colour, runs in groups:
+            points = [estimate(*ends(runs[runs[x] == value], metric), kind) for value in values]
+            drawn.append(found := Estimate(*np.array(points, float).T))
+            line = _points(ax, places, joined, found.mean, color=colour)
+            if _is_bracket(found):
+                _points(ax, places, joined, found.mean_high, color=colour, **_HIGH_END)
+            if len(groups) <= _MOST_LABELLED:
+                handles[label] = line
+        _intervals(ax, places, drawn, [colour for _, colour, _ in groups])
+        _finish(ax, metric, x, drawn if summary["status"].eq("ok").any() else [], handles)
+    _legend(figure, handles)
     return figure
+
+
+def _points(ax: Axes, places: np.ndarray, joined: np.ndarray, means: np.ndarray, **style: Any) -> Line2D:
+    (line,) = ax.plot(places[joined], means[joined], marker="o", **style)
+    if len(joined) < len(places):
+        style["linestyle"] = ""
+        ax.plot(np.delete(places, joined), np.delete(means, joined), marker="o", **style)
+    return line
+
+
+def _intervals(ax: Axes, places: np.ndarray, drawn: Sequence[Estimate], colours: Sequence[Any]) -> None:
+    """An infinite end runs to the edge of the panel, and an infinite mean is written above the lines."""
+    heights = np.ravel(drawn)
+    ax.update_datalim(np.column_stack([np.full_like(heights, places[0]), heights]))
+    ax.autoscale_view()
+    limits, written = ax.set_ylim(ax.get_ylim()), np.zeros(len(places))
+    for found, colour in zip(drawn, colours, strict=True):
+        ax.vlines(places, found.low.clip(*limits), found.high.clip(*limits), color=colour)
+        for index in np.flatnonzero(found.mean == np.inf):
+            spot = places[index], 0.99 - 0.07 * written[index]
+            text = ax.text(
+                *spot, "never", c=colour, ha="center", va="top", transform=ax.get_xaxis_transform()
+            )
+            text.set_bbox({"color": "white", "pad": 0})
+            written[index] += 1
 
 
 @plain_text
 def heatmaps(table: pd.DataFrame, by: Sequence[str], x: str, y: str, metrics: Sequence[str]) -> Figure:
-    rest = [key for key in by if key not in (x, y)]
+    """A bracket has a panel for each end, on one colour scale."""
+    rest, metrics = [key for key in by if key not in (x, y)], with_high_ends(metrics, table)
     parts = [part for _, part in table.groupby(rest, sort=False, dropna=False)] if rest else [table]
     figure, axes = panels(len(parts), len(metrics), 4.4, 3.6)
     for row, part in zip(axes, parts, strict=True):
+        (across, columns), (up, rows) = pd.factorize(part[x]), pd.factorize(part[y])
         for ax, metric in zip(row, metrics, strict=True):
-            grid = part.pivot(index=y, columns=x, values=metric).reindex(
-                part[y].unique(), columns=part[x].unique()
-            )
-            figure.colorbar(ax.imshow(grid.to_numpy(float), origin="lower", aspect="auto"), ax=ax)
-            ax.set_xticks(range(grid.shape[1]), map(str, grid.columns), rotation=45)
-            ax.set_yticks(range(grid.shape[0]), map(str, grid.index))
-            ax.set(
-                xlabel=x,
-                ylabel=y,
-                title=f"{metric.replace('_', ' ')}\n{describe(part.iloc[0], rest)}".strip(),
-            )
+            grid = np.full((len(rows), len(columns)), np.nan)
+            grid[up, across] = ends(part, metric)[0]
+            low_end = next((name for name in metrics if high_end(name, table) == metric), metric)
+            scale = np.ma.masked_invalid(ends(part, low_end)).compressed()
+            limits = {"vmin": scale.min(), "vmax": scale.max()} if scale.size else {}
+            image = ax.imshow(grid, origin="lower", aspect="auto", **limits)
+            if scale.size:
+                figure.colorbar(image, ax=ax)
+            _mark_blanks(ax, grid)
+            ax.set_xticks(range(len(columns)), map(str, columns), rotation=45)
+            ax.set_yticks(range(len(rows)), map(str, rows))
+            title = metric.replace("_", " ") + " low" * bool(high_end(metric, table))
+            ax.set(xlabel=x, ylabel=y, title=f"{title}\n{describe(part.iloc[0], rest)}".strip())
     return figure
+
+
+def _mark_blanks(ax: Axes, grid: np.ndarray) -> None:
+    if np.isnan(grid).all():
+        _say(ax, "not measured")
+        return
+    for row, column in np.argwhere(~np.isfinite(grid)):
+        ax.text(column, row, "never" if grid[row, column] == np.inf else "-", ha="center", va="center")
 
 
 @plain_text

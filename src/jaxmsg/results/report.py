@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,8 +15,10 @@ from matplotlib.figure import Figure
 from jaxmsg.errors import InputError
 from jaxmsg.files import write_whole
 from jaxmsg.results import plots, statistics
+from jaxmsg.results.metrics import high_end
 from jaxmsg.results.results import Results
 
+log = logging.getLogger(__name__)
 _MOST_LANGUAGES = 8
 _MOST_HEATMAP_ROWS = 12
 
@@ -40,6 +43,7 @@ def write_report(sweeps: Sequence[Results], out: Path) -> Path:
     )
     honesty = ["honesty"] * ("honesty" in summary)
     extra = [*honesty, *dict.fromkeys(name for sweep in sweeps for name in sweep.derived_columns)]
+    notes = []
 
     def figures() -> Iterator[tuple[str, str, Figure]]:
         yield "curves", "Learning curves", plots.learning_curves(summary, curves, by, metrics, metrics[0])
@@ -57,7 +61,14 @@ def write_report(sweeps: Sequence[Results], out: Path) -> Path:
                     <= _MOST_HEATMAP_ROWS
                 ):
                     yield f"heatmap-{x}-{y}{suffix}", f"{y} against {x}{origin}", sweep.heatmap(x, y, shown)
-            if languages := _languages(sweep):
+            languages, lost = _languages(sweep)
+            if lost:
+                whose = f"of {', '.join(lost)} " if languages else ""
+                notes.append(
+                    f"The learned language {whose}is left out: {name}/checkpoint is missing or damaged."
+                )
+                log.warning(notes[-1])
+            if languages:
                 yield f"language{suffix}", f"The learned language{origin}", plots.language(languages)
 
     sections = []
@@ -66,12 +77,14 @@ def write_report(sweeps: Sequence[Results], out: Path) -> Path:
         write_whole(out / f"{name}.png", png)
         write_whole(out / f"{name}.pdf", plots.encode(figure, "pdf"))
         sections.append((title, base64.b64encode(png).decode()))
-    table = statistics.aggregate(summary, by, [*metrics, *extra])
+    table = statistics.aggregate(summary, by, [*metrics, *extra], sweeps[0].declared)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("jaxmsg.results", "."), autoescape=True)
     page = pages.get_template("report.html").render(
         sweeps=[(name, sweep.config) for name, sweep in zip(names, sweeps, strict=True)],
         table=statistics.readable(table).fillna(""),
         bounded="optimum_kind" in summary and summary["optimum_kind"].eq("upper bound").any(),
+        bracketed=any(high_end(name, table) for name in table),
+        notes=notes,
         sections=sections,
     )
     return write_whole(out / "report.html", page)
@@ -92,12 +105,15 @@ def _frontiers(sweeps: Sequence[Results]) -> list[np.ndarray]:
     return [np.array(frontier) for frontier in distinct.values()]
 
 
-def _languages(sweep: Results) -> dict[str, tuple]:
-    """The first seed of each setting, then the second, and so on, as far as there is room."""
+def _languages(sweep: Results) -> tuple[dict[str, tuple], list[str]]:
+    """Each setting's first seed, then its second, while there is room; and the runs with no checkpoint."""
     sound = sweep.summary[sweep.summary["status"] == "ok"].sort_values("seed", kind="stable")
     labels = [sweep.config.runs[sweep.run_number(run)] for run in sound["run"][:_MOST_LANGUAGES]]
-    return {
-        label.name: (pictures, sweep.policy(label.name))
-        for label in labels
-        if (pictures := sweep.references[label.setting].pictures)
-    }
+    languages, lost = {}, []
+    for label in labels:
+        if pictures := sweep.references[label.setting].pictures:
+            try:
+                languages[label.name] = pictures, sweep.policy(label.name)
+            except InputError:
+                lost.append(label.name)
+    return languages, lost

@@ -16,6 +16,7 @@ from jaxmsg.results import plots, statistics
 from jaxmsg.results.csv_files import read_csv
 from jaxmsg.results.folder import RunFolder
 from jaxmsg.results.manifest import Manifest
+from jaxmsg.results.metrics import COST, GAIN, RACES, Metric
 from jaxmsg.results.records import References
 
 if TYPE_CHECKING:
@@ -67,10 +68,17 @@ class Results:
     def _milestones(self) -> list[str]:
         return list(dict.fromkeys(each.name for known in self.references for each in known.milestones))
 
+    @property
+    def declared(self) -> dict[str, Metric]:
+        """What this sweep knows of its metrics, beyond what their names say."""
+        game, headline = self.config.game, self.config.reported[0]
+        costs = [*self._milestones, *["episode_length"] * (game.built_in and game.name in RACES)]
+        return dict.fromkeys(costs, COST) | {headline: GAIN}
+
     def table(self, metrics: list[str] | None = None) -> pd.DataFrame:
         """Interquartile means by method and setting, with the first metric's interval and worst seed."""
         metrics = self._known(metrics or [*self.config.reported, *self.derived_columns], self.summary)
-        return statistics.aggregate(self.summary, self.setting_columns, metrics, self._milestones)
+        return statistics.aggregate(self.summary, self.setting_columns, metrics, self.declared)
 
     def plot(self, metrics: list[str] | None = None) -> "Figure":
         """Learning curves: the interquartile mean over seeds, with its 95% interval."""
@@ -89,7 +97,7 @@ class Results:
         """Final interquartile means along one swept key, with their 95% intervals."""
         self._require_swept(x)
         metrics = self._known(metrics or [*self.config.reported[:2], *self._milestones], self.summary)
-        return plots.against(self.summary, self.setting_columns, x, metrics)
+        return plots.against(self.summary, self.setting_columns, x, metrics, self.declared)
 
     def language(self, run: str | None = None) -> "Figure":
         """What a run's signals are sent for, and what they bring about."""
