@@ -32,7 +32,7 @@ class Examples(NamedTuple):
         classes, labels = np.unique(np.asarray(names), return_inverse=True)
         if held_out is None:
             held_out, shuffler = np.zeros(len(labels), bool), np.random.RandomState(0)
-            for members in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
+            for members in class_members(labels):
                 held_out[shuffler.permutation(members)[: max(1, len(members) // _ONE_HELD_OUT_IN)]] = True
         for part in (held_out, ~held_out):
             if len(lacking := np.setdiff1d(labels, labels[part])):
@@ -41,6 +41,11 @@ class Examples(NamedTuple):
                 )
         digest = checksum(np.ascontiguousarray(rows).data, labels.astype(np.int32).data, held_out.data)
         return cls(rows, labels, held_out, tuple(map(str, classes)), digest)
+
+
+def class_members(labels: np.ndarray) -> list[np.ndarray]:
+    """The rows of each class, for labels that count from 0."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
 def checksum(*contents: bytes | memoryview) -> str:

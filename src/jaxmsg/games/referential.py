@@ -49,7 +49,7 @@ class Referential(WithExamples):
         if self.data.strip().lower() == "synthetic":
             game = self.holding("synthetic", synthetic_entities(self.classes, self.features, self.spread))
         else:
-            game = self.holding(*read_entities(self.data))
+            game = self.holding(*read_entities(self.data, self.checksum))
         counts, rows = np.asarray(game.counts), np.asarray(game.rows)
         if self.same_class and counts.min() < self.candidates:
             raise InputError(
