@@ -1,4 +1,6 @@
 import os
+import struct
+import zlib
 from pathlib import Path
 
 import jax
@@ -8,6 +10,7 @@ from PIL import Image
 
 from jaxmsg import InputError
 from jaxmsg.data import images, resnet
+from jaxmsg.data.examples import checksum
 
 STAMPS = Path("/usr/share/tuxpaint/stamps")
 
@@ -67,6 +70,51 @@ def test_an_unreadable_image_is_named_before_any_is_encoded(album, encoded):
     with pytest.raises(InputError, match="dogs has no classes"):
         images.read_image_folder(album / "dogs")
     assert not encoded
+
+
+RAMP = np.tile(np.linspace(0, 1, resnet.SIDE), (resnet.SIDE, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "black", "white"),
+    [
+        *(("a.png", np.uint16, 0, 2**bits - 1) for bits in (8, 10, 12, 16)),
+        *(("a.tif", np.int32, 0, 2**bits - 1) for bits in (8, 12, 16, 24, 31)),
+        *(("a.tif", np.float32, 0, white) for white in (1e-3, 1, 3, 255, 4095)),
+        ("a.tif", ">u2", 0, 4095),
+        ("a.tif", np.int32, -1000, 3000),
+        ("a.tif", np.float32, -1, 1),
+    ],
+)
+def test_deep_grey_looks_like_its_8_bit_copy(name, kind, black, white):
+    Image.fromarray((black + RAMP * (white - black)).astype(kind)).save(name)
+    np.testing.assert_allclose(images.prepared(Path(name))[..., 0], RAMP, atol=0.01)
+
+
+def test_a_dim_float_picture_stays_dim_and_a_missing_pixel_is_black():
+    Image.fromarray(np.where(RAMP < 1, RAMP / 2, np.nan).astype(np.float32)).save("a.tif")
+    np.testing.assert_allclose(images.prepared(Path("a.tif"))[..., 0], RAMP / 2 * (RAMP < 1), atol=0.01)
+
+
+def test_16_bit_colour_is_refused_if_it_would_be_black():
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    def red_pixel(level):
+        header, row = struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0), struct.pack(">BHHH", 0, level, 0, 0)
+        chunks = map(chunk, (b"IHDR" + header, b"IDAT" + zlib.compress(row), b"IEND"))
+        Path("a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+        return images.prepared(Path("a.png"))[0, 0].tolist()
+
+    assert red_pixel(65535) == [1, 0, 0]
+    with pytest.raises(InputError, match="12 of its 16 bits"):
+        red_pixel(4095)
+
+
+def test_features_that_an_earlier_version_cached_are_not_used(album, encoded, tmp_path):
+    (store := tmp_path / "cache/features/timm-resnet18.a1_in1k").mkdir(parents=True)
+    (store / checksum((album / "dogs/d.tiff").read_bytes())).write_bytes(bytes(4 * resnet.FEATURES))
+    assert images.read_image_folder(album).rows[3, 0] == pytest.approx(0.4, abs=0.01)
 
 
 @pytest.mark.skipif(

@@ -1,11 +1,12 @@
 """A folder with one subfolder of images for each class, encoded once."""
 
 import io
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from tqdm.auto import tqdm
 
 from jaxmsg.data import resnet
@@ -30,6 +31,9 @@ _READ = {
 }
 _REFUSED = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".nef", ".arw"}  # photographs, so not to be skipped
 _IMAGES_AT_ONCE = 8
+_PREPARATION = 2  # names the cache; raise it whenever `prepared` gives other pixels for some file
+_BIT_DEPTHS = (*range(8, 31, 2), 31, 32)
+_DIMMEST = 1 / 8  # of white; a picture whose brightest pixel is dimmer is on some other scale
 
 
 def read_image_folder(folder: Path) -> Examples:
@@ -44,7 +48,7 @@ def read_image_folder(folder: Path) -> Examples:
     )
     with blame(str(folder)):
         examples = Examples.of(np.array(digests, "S16").view(np.uint8).reshape(-1, 16), labels)
-    store = cache_folder() / "features" / resnet.MODEL.replace("/", "-")
+    store = cache_folder() / "features" / f"{resnet.MODEL.replace('/', '-')}-{_PREPARATION}"
     features = {digest: _cached(store / digest) for digest in digests}
     if new := {digest: path for digest, path in zip(digests, paths, strict=True) if features[digest] is None}:
         features |= _encode(new, store)
@@ -56,17 +60,39 @@ def prepared(path: Path) -> np.ndarray:
     try:
         with Image.open(io.BytesIO(path.read_bytes())) as opened:
             opened.draft("RGB", (2 * resnet.SIDE,) * 2)
+            sixteen_bits = any(re.search(";16[BLN]", str(tile[3])) for tile in opened.tile)
+            unsigned = opened.format == "TIFF" and opened.getexif().get(ExifTags.Base.SampleFormat, 1) == 1
             image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if deep_grey := image.mode.startswith(("I", "F")):  # which `convert` would clip at 255
+            values = np.asarray(image)  # Pillow holds unsigned 32-bit numbers as signed ones
+            image = Image.fromarray(_eight_bits(values.astype(np.uint32) if unsigned else values))
         image = image.convert("RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise InputError(f"{path} is not a readable image; repair it or move it away") from None
+    # Of 16-bit colour, Pillow keeps only the upper byte.
+    if sixteen_bits and not deep_grey and 0 < np.asarray(image)[..., :3].max() < 16:
+        raise InputError(f"{path} has colour in at most 12 of its 16 bits; convert it to 8 bits")
     flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     return (
         np.asarray(ImageOps.pad(flat, (resnet.SIDE,) * 2, Image.Resampling.BICUBIC, "white"), np.float32)
         / 255
     )
+
+
+def _eight_bits(values: np.ndarray) -> np.ndarray:
+    """Grey levels from 0 to 255. A file does not say which value is white, so its brightest pixel decides.
+
+    Whole numbers get the smallest usual bit depth that holds them, and floats run to 1 or to 255.
+    Values on no such scale are stretched from the least to the greatest.
+    """
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    whites = (1, 255) if values.dtype.kind == "f" else (2**bits - 1 for bits in _BIT_DEPTHS)
+    black, white = 0.0, next((float(white) for white in whites if high <= white), np.inf)
+    if low < 0 or 0 < high < _DIMMEST * white:
+        black, white = low if low < high else 0.0, high
+    shares = np.nan_to_num((values.astype(np.float64) - black) / (white - black)).clip(0, 1)
+    return (256 * shares).clip(0, 255).astype(np.uint8)
 
 
 def _image_paths(folder: Path) -> list[Path]:
