@@ -16,6 +16,7 @@ class Source(pydantic.BaseModel):
     tables: dict[str, Any] | None = None
     path: str | None = None
     sha256: str | None = None
+    imports: dict[str, str] = {}  # the checksum of each file that it imports, by its path from that folder
 
 
 class Setting(pydantic.BaseModel):
