@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxmsg.batching import row
+from jaxmsg.engine.orbax_errors import machine_fault, silence_repeats
 from jaxmsg.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -67,9 +68,8 @@ class Checkpoints:
             draft.mkdir(parents=True)
             _checkpointer().save(draft / "part", tree)
             (draft / "part").rename(self.folder / f"{serial:06d}-{'finished' if finished else 'running'}")
-        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
-            full = "No space left" in str(error) or "ENOSPC" in str(error)
-            raise OSError(f"could not save a checkpoint: {'the disk is full' if full else error}") from None
+        except (OSError, ValueError) as error:
+            raise OSError(f"could not save a checkpoint: {machine_fault(error) or error}") from None
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         self.drop_running(keep=_RUNNING_KEPT)
@@ -85,11 +85,7 @@ class Checkpoints:
     ) -> Iterator[tuple[list[Snapshot], float]]:
         """Each sound part, oldest first, with the training time at which it was saved."""
         for part in sorted(part for kind in kinds for part in self._parts(kind)):
-            try:
-                tree = _checkpointer().restore(part)
-                if not np.array_equal(tree.pop("digest"), _digest(tree)):
-                    raise ValueError("wrong checksum")
-            except Exception:  # damage surfaces as any of a dozen errors, depending on the file
+            if (tree := _restore(part)) is None:
                 log.warning("The checkpoint %s is damaged and was skipped; the others are still used.", part)
                 if set_aside:
                     part.rename(part.with_name(f"{part.name}-damaged"))
@@ -98,7 +94,33 @@ class Checkpoints:
             yield [Snapshot(**row(tree, index)) for index in range(len(tree["number"]))], seconds
 
     def _parts(self, kind: str) -> list[Path]:
-        return sorted(self.folder.glob(f"{'[0-9]' * 6}-{kind}"))
+        # Not glob, to which a folder that cannot be read looks empty.
+        parts = self.folder.iterdir() if self.folder.exists() else ()
+        return sorted(part for part in parts if part.match(f"{'[0-9]' * 6}-{kind}"))
+
+
+def _restore(part: Path) -> dict[str, Any] | None:
+    """None if the part is damaged. If the machine is at fault, the part may be sound, so that is an error."""
+    checkpointer = _checkpointer()
+    try:
+        tree = checkpointer.restore(part)
+        return tree if np.array_equal(tree.pop("digest"), _digest(tree)) else None
+    except Exception as error:  # damage surfaces as any of a dozen errors, depending on the file
+        fault = machine_fault(error) or _unreadable(part)
+    if fault:
+        raise OSError(f"could not read the checkpoint {part}: {fault}")
+    return None
+
+
+def _unreadable(path: Path) -> str | None:
+    """Why some file here cannot be opened. Orbax reports some such files as missing."""
+    try:
+        if path.is_dir():
+            return next(filter(None, map(_unreadable, path.iterdir())), None)
+        path.open("rb").close()
+    except OSError as error:
+        return machine_fault(error)
+    return None
 
 
 def _digest(tree: Any) -> np.ndarray:
@@ -111,6 +133,7 @@ def _digest(tree: Any) -> np.ndarray:
 def _checkpointer() -> Any:
     import orbax.checkpoint as ocp  # slow to import, and not needed before training starts
 
+    silence_repeats()
     # Parts hold whole host arrays and one process writes them, so no other takes part.
     rank = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=rank, active_processes={rank})
