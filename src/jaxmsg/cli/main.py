@@ -1,15 +1,16 @@
 """The entry point: run a command, and turn what a user can fix into one line."""
 
 import logging
-import os
 import sys
 from collections.abc import Sequence
 
 from jaxmsg.cli import commands
 from jaxmsg.cli.parser import build_parser
+from jaxmsg.cli.streams import tolerant_streams
 from jaxmsg.errors import InputError
 
 
+@tolerant_streams()
 def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("jaxmsg").handlers = [logging.StreamHandler()]
     logging.getLogger("jaxmsg").propagate = False
@@ -21,8 +22,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         else:
             parser.print_help()
         sys.stdout.flush()
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
         print(f"jaxmsg: {' '.join(str(error).split())}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

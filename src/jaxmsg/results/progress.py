@@ -1,5 +1,6 @@
 """The progress bar."""
 
+import contextlib
 import sys
 
 from tqdm import tqdm
@@ -29,8 +30,13 @@ class Progress:
         self._bar: tqdm | None = None
 
     def __call__(self, event: Compiled | Advanced) -> None:
-        if not self._shown:
-            return
+        try:
+            if self._shown:
+                self._show(event)
+        except BrokenPipeError:  # nobody is reading, as after `| head`, which is no reason to stop training
+            self._shown = False
+
+    def _show(self, event: Compiled | Advanced) -> None:
         if isinstance(event, Advanced):
             assert self._bar is not None
             self._bar.update(event.env_steps)
@@ -55,4 +61,5 @@ class Progress:
 
     def close(self) -> None:
         if self._bar is not None:
-            self._bar.close()
+            with contextlib.suppress(BrokenPipeError):
+                self._bar.close()
