@@ -37,3 +37,15 @@ def test_every_key_is_explained(trainer):
 def test_a_number_must_be_finite(trainer, value):
     with pytest.raises(InputError, match=r"game\.goal_reward"):
         configure(trainer, {"game.goal_reward": value})
+
+
+@pytest.mark.parametrize("value", ["1e3", "1E+3", "0.1e4", "1_000", "1000.0", 1e3, np.float32(1e3)])
+def test_a_whole_number_in_any_notation_is_an_integer(trainer, value):
+    found = values(configure(trainer, {"updates": value, "game.horizon": value}))
+    assert repr((found["updates"], found["game.horizon"])) == "(1000, 1000)"
+
+
+@pytest.mark.parametrize("value", ["1.5", "15e-1", 1.5, "1e999", "1e30", "three", "1,000"])
+def test_an_integer_is_never_rounded(trainer, value):
+    with pytest.raises(InputError, match="updates="):
+        configure(trainer, {"updates": value})

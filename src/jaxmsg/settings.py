@@ -1,5 +1,6 @@
 """Frozen, typed settings that are also pytrees, and the dotted keys that name their fields."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -142,6 +143,9 @@ def _parse(key: Key, given: Any) -> Any:
         value = {choice.lower(): choice for choice in key.choices}.get(spelt, spelt)
         if spelt == "auto" and type(None) in typing.get_args(key.kind):
             value = None
+    if isinstance(value, str) and key.kind in (int, int | None) and "e" in value:
+        with contextlib.suppress(ValueError):  # pydantic takes 1000.0 for an integer, but not "1e3"
+            value = float(value)
     if value is None and type(None) in typing.get_args(key.kind):
         return None
     try:
