@@ -1,5 +1,6 @@
 """Learned communication and information design between RL agents, in JAX."""
 
+import functools
 import importlib
 from typing import Any
 
@@ -40,8 +41,27 @@ __all__ = ["InputError", *(name for name in _PUBLIC if name != "list")]
 def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'jaxmsg' has no attribute {name!r}")
+    return _in_32_bits(name)
+
+
+@functools.cache
+def _in_32_bits(name: str) -> Any:
+    """A public class or function. Functions turn JAX's 64-bit mode off while they run, in their thread."""
+    import jax
+
     home, attribute = _PUBLIC[name]
-    return getattr(importlib.import_module(f"jaxmsg.{home}"), attribute)
+    with jax.enable_x64(False):  # a module may make arrays as it is imported
+        found = getattr(importlib.import_module(f"jaxmsg.{home}"), attribute)
+    if isinstance(found, type):
+        return found
+
+    @functools.wraps(found)
+    def call(*arguments: Any, **options: Any) -> Any:
+        with jax.enable_x64(False):
+            return found(*arguments, **options)
+
+    call.__module__, call.__qualname__ = __name__, name  # where pickle looks for it
+    return call
 
 
 def __dir__() -> Any:
