@@ -8,6 +8,7 @@ from jax import Array
 from jaxmsg.draws import below
 
 _LONG_ROW = 32
+_LARGEST_TRIANGLE = 1024
 _FORBIDDEN = -1e9
 
 
@@ -39,7 +40,9 @@ def normal_log_cdf(value: Array) -> Array:
 def thresholds(probabilities: Array) -> Array:
     """The cumulative sums [..., n - 1] that `pick` compares a uniform number with."""
     count = probabilities.shape[-1]
-    # A product with a triangle of ones is several times faster than XLA's cumulative sum.
+    if count > _LARGEST_TRIANGLE:
+        return jnp.cumsum(probabilities[..., :-1], axis=-1)
+    # On short rows a product with a triangle of ones is several times faster than XLA's cumulative sum.
     triangle = np.triu(np.ones((count, count - 1), np.float32))
     return jnp.matmul(probabilities, triangle, precision=jax.lax.Precision.HIGHEST)
 

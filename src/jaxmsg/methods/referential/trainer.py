@@ -161,11 +161,19 @@ class PopulationTrainer(Trainer):
     def policies(self, state: PopulationState) -> dict[str, Array]:
         """How often each class gets each token [classes, tokens]: from all, and from the first two."""
         classes, agents = len(self.game.class_names), self.game.agents
-        rounds = _rounds(self.game.held_out(), jax.random.fold_in(state.key, 2**30), min(64 * classes, 4096))
-        tokens = jax.lax.map(lambda speaker: self.tokens(state, speaker, rounds), jnp.arange(agents))
+        keys = jax.random.split(jax.random.fold_in(state.key, 2**30), min(64 * classes, 4096))
+
+        def speak(keys: Array) -> tuple[Array, Array]:
+            rounds = jax.vmap(self.game.held_out().draw)(keys)
+            tokens = jax.lax.map(lambda speaker: self.tokens(state, speaker, rounds), jnp.arange(agents))
+            return rounds.classes[:, 0], tokens
+
+        # A few games at a time, since each holds all its candidates and a logit for every token.
+        targets, tokens = jax.lax.map(speak, keys.reshape(-1, _GAMES_AT_ONCE, *keys.shape[1:]))
+        targets, tokens = targets.ravel(), tokens.swapaxes(0, 1).reshape(agents, -1)
 
         def shares(tokens: Array) -> Array:
-            counts = jnp.zeros((classes, self.game.vocabulary)).at[rounds.classes[:, 0], tokens].add(1)
+            counts = jnp.zeros((classes, self.game.vocabulary)).at[targets, tokens].add(1)
             return counts / counts.sum(axis=1, keepdims=True).clip(1)
 
         own = {
