@@ -115,7 +115,7 @@ class Graph(Settings):
 
 
 def _paired(pairs: np.ndarray) -> np.ndarray:
-    return pairs.any(axis=0) & pairs.any(axis=1)
+    return np.logical_and(pairs.any(axis=0), pairs.any(axis=1))
 
 
 def _edges(text: str) -> list[str]:

@@ -126,7 +126,8 @@ def _unreadable(path: Path) -> str | None:
 def _digest(tree: Any) -> np.ndarray:
     digest = hashlib.sha256()
     for name, leaf in name_leaves(tree).items():
-        digest.update(name.encode() + np.ascontiguousarray(leaf).tobytes())
+        digest.update(name.encode())
+        digest.update(np.ravel(leaf).view(np.uint8).data)
     return np.frombuffer(digest.digest(), np.uint8)
 
 
