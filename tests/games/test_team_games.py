@@ -102,11 +102,11 @@ def test_distinct_draws_every_arrangement_once():
     assert sorted(map(tuple, drawn.tolist())) == list(itertools.permutations(range(5), 3))
 
 
-def test_segments_restart_episodes_and_mark_their_last_step_as_cut():
+def test_segments_restart_episodes_and_mark_their_last_step_as_truncated():
     game = MultiStep(data="labels")
     steps, last, _ = rollout(game, random_policy(), begin(game, draw_starts(game, KEY, 4)), KEY, 7)
     assert steps.states.time[:, 0].tolist() == [0, 1, 2, 3, 4, 0, 1]
-    assert (np.flatnonzero(steps.ended[:, 0]).tolist(), np.flatnonzero(steps.cut[:, 0]).tolist()) == (
+    assert (np.flatnonzero(steps.ended[:, 0]).tolist(), np.flatnonzero(steps.truncated[:, 0]).tolist()) == (
         [4],
         [6],
     )

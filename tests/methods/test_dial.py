@@ -32,8 +32,9 @@ def test_a_gradient_crosses_between_agents_only_under_dial(trainer, method, cros
     ("trace", "expected"), [(0, [11, 17, 3]), (1, [2.75, 3.5, 3]), (0.5, [8.5625, 10.25, 3])]
 )
 def test_lambda_returns(trace, expected):
-    rewards, values, last = jnp.array([1.0, 2, 3]), jnp.array([10.0, 20, 30]), jnp.array([False, False, True])
-    assert lambda_returns(rewards, last, last & False, values, 0.5, trace).tolist() == expected
+    rewards, values, last = jnp.array([1.0, 2, 3]), jnp.array([20.0, 30, 40]), jnp.array([False, False, True])
+    assert lambda_returns(rewards, values, last, last & False, 0.5, trace).tolist() == expected
+    assert lambda_returns(rewards, values, last & False, last | True, 0.5, trace).tolist() == [11, 17, 23]
 
 
 @pytest.fixture(scope="module")

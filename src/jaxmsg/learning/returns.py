@@ -41,20 +41,19 @@ def td_targets(rewards: Array, ended: Array, values: Array, discount: float, uni
 
 
 def lambda_returns(
-    rewards: Array, ended: Array, cut: Array, values: Array, discount: float, trace: Any
+    rewards: Array, next_values: Array, ended: Array, truncated: Array, discount: float, trace: Any
 ) -> Array:
-    """G_t = r_t + discount * ((1 - trace) v_{t+1} + trace G_{t+1}), over the first axis.
+    """G_t = r_t + discount * ((1 - trace_t) v_{t+1} + trace_t G_{t+1}), over the first axis.
 
-    A `trace` of 1 gives Monte Carlo returns and 0 one-step targets; in an array, that of step t + 1
-    applies. At a real ending G_t = r_t. A step that is `cut`, by a time limit or the end of the
-    batch, only lends its value: G_t = v_t.
+    A `trace` of 1 gives Monte Carlo returns, and 0 one-step targets. Where an episode has really `ended`,
+    G_t = r_t. Where it is `truncated`, by a time limit or the end of the batch, the trace is 0.
     """
-    chex.assert_equal_shape([rewards, values])
+    chex.assert_equal_shape([rewards, next_values])
 
-    def earlier(ahead: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
-        reward, end, stop, value, kept = step
-        total = jnp.where(stop, value, reward + discount * jnp.where(end, 0, ahead))
-        return value + kept * (total - value), total
+    def earlier(later: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
+        reward, value, end, kept = step
+        total = reward + discount * jnp.where(end, 0, value + kept * (later - value))
+        return total, total
 
-    steps = (rewards, ended, cut, values, jnp.broadcast_to(trace, values.shape))
-    return jax.lax.scan(earlier, jnp.zeros_like(values[0]), steps, reverse=True)[1]
+    steps = (rewards, next_values, ended, jnp.where(truncated, 0.0, trace))
+    return jax.lax.scan(earlier, jnp.zeros_like(next_values[0]), steps, reverse=True)[1]

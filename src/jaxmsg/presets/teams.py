@@ -3,6 +3,7 @@
 from typing import Any
 
 from jaxmsg.errors import blame
+from jaxmsg.methods.dial.trainer import QTrainer
 from jaxmsg.methods.rfm.predictor import PredictorTrainer
 
 # Steps in a batch for users' games.
@@ -68,5 +69,9 @@ def stag_hunt(trainer: Any) -> dict[str, Any]:
 
 def own_game(trainer: Any) -> dict[str, Any]:
     with blame(f"{type(trainer.game).__name__} has no usable layout"):
-        horizon = trainer.game.layout.horizon
-    return {} if isinstance(trainer, PredictorTrainer) else {"episodes": max(32, _BATCH_STEPS // horizon)}
+        horizon, truncated = trainer.game.layout.horizon, trainer.game.layout.truncated
+    if isinstance(trainer, PredictorTrainer):
+        return {}
+    # A game that may go on for ever has no finite values without a discount.
+    discount = {"agent.discount": 0.95} if truncated and isinstance(trainer, QTrainer) else {}
+    return {"episodes": max(32, _BATCH_STEPS // horizon)} | discount

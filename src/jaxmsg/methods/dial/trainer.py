@@ -19,7 +19,17 @@ from jaxmsg.learning.models import Weights
 from jaxmsg.learning.returns import Units, lambda_returns
 from jaxmsg.methods.dial import protocols
 from jaxmsg.methods.dial.talkers import Channel, Mind, QAgent, Talkers, q_crew
-from jaxmsg.methods.team.rollout import Policy, Steps, Turn, begin, by_agent, draw_starts, rollout
+from jaxmsg.methods.team.rollout import (
+    Policy,
+    Steps,
+    Turn,
+    begin,
+    by_agent,
+    draw_starts,
+    final_values,
+    next_values,
+    rollout,
+)
 from jaxmsg.methods.team.trainer import TeamTrainer
 
 _EPISODES_FOR_PROTOCOLS = 4096
@@ -90,20 +100,26 @@ class QTrainer(TeamTrainer):
         start_key, key = jax.random.split(key)
         starts = draw_starts(self.game, start_key, self.episodes)
         policy = self._learning_policy(state, parameters, starts)
-        steps, _, (mind, _) = rollout(self.game, policy, begin(self.game, starts), key)
+        steps, _, minds = rollout(self.game, policy, begin(self.game, starts), key)
         notes: _Notes = steps.notes
-        errors = (notes.values - self._targets(steps, notes.best, state.units)) ** 2
+        final = (None, None)
+        if self.game.layout.truncated:
+            final_key = jax.random.fold_in(key, 2**30)
+            final = final_values(
+                self.game, policy, minds, steps, final_key, lambda last: (last.best, last.best_with_words)
+            )
+        errors = (notes.values - self._targets(steps, notes.best, final[0], state.units)) ** 2
         if self.channel.kind == "chosen":
-            joint = self._targets(steps, notes.best_with_words, state.units)
+            joint = self._targets(steps, notes.best_with_words, final[1], state.units)
             errors = jnp.where(
                 notes.spoke, (notes.values - joint) ** 2 + (notes.word_values - joint) ** 2, errors
             )
-        counted = (steps.live & ~steps.cut)[:, None] & sound(self.game)[:, None]
+        counted = steps.live[:, None] & sound(self.game)[:, None]
         losses = jnp.sum(errors, axis=(0, 2), where=counted) / (2 * self.episodes)
         if self.channel.kind == "dru" and self.agent.clock == "timed":
             weight = faded(self.channel.variety, 0, state.step / self.updates, 2)
             losses += weight * redundancy(((notes.spoke & counted)[..., None] * notes.activations)[:-1])
-        return losses, mind.statistics
+        return losses, minds[0].statistics
 
     def evaluate(self, state: QState) -> Metrics:
         scores = self.scores(state)
@@ -191,10 +207,11 @@ class QTrainer(TeamTrainer):
 
         return Policy(act, (online.wake(starts, state.statistics), target.wake(starts, state.target[1])))
 
-    def _targets(self, steps: Steps, best: Any, units: Units) -> Array:
+    def _targets(self, steps: Steps, best: Any, final: Any, units: Units) -> Array:
         """Watkins's Q(lambda): a trace stops where any agent explored, since that was not greedy play."""
         explored = (steps.notes.explored & sound(self.game)[:, None]).any(axis=1, keepdims=True)
-        trace = jnp.where(explored, 0, self.agent.trace)
-        raw = units.offset + units.scale * jax.lax.stop_gradient(best)
-        returns = lambda_returns(steps.rewards, steps.ended, steps.cut, raw, self.agent.discount, trace)
+        trace = jnp.where(jnp.roll(explored, -1, axis=0), 0, self.agent.trace)
+        onward = units.offset + units.scale * jax.lax.stop_gradient(next_values(steps, best, final))
+        truncated = steps.truncated[:, None]
+        returns = lambda_returns(steps.rewards, onward, steps.ended, truncated, self.agent.discount, trace)
         return (returns - units.offset) / units.scale

@@ -21,7 +21,18 @@ from jaxmsg.learning.distributions import choose_legal, chosen, entropy, legal_l
 from jaxmsg.learning.learner import Learner, faded
 from jaxmsg.learning.models import Model, Weights
 from jaxmsg.learning.returns import Units, lambda_returns
-from jaxmsg.methods.team.rollout import Policy, Position, Steps, Turn, begin, by_agent, draw_starts, rollout
+from jaxmsg.methods.team.rollout import (
+    Policy,
+    Position,
+    Steps,
+    Turn,
+    begin,
+    by_agent,
+    draw_starts,
+    final_values,
+    next_values,
+    rollout,
+)
 from jaxmsg.methods.team.trainer import TeamTrainer
 from jaxmsg.settings import setting
 
@@ -60,7 +71,7 @@ class ActorCritic(TeamTrainer):
     segment: int | None = setting(
         None,
         "steps of each parallel episode in an update, restarting when it ends; auto: whole episodes",
-        ge=2,
+        ge=1,
     )
     greedy: bool = setting(True, "score the likeliest actions, and not sampled ones")
 
@@ -117,7 +128,11 @@ class ActorCritic(TeamTrainer):
         key, start_key, play_key = jax.random.split(state.key, 3)
         first = state.position or begin(self.game, draw_starts(self.game, start_key, self.episodes))
         policy = self.policy(state, self.game, first.states, exploring=True)
-        steps, last, _ = rollout(self.game, policy, first, play_key, self.segment)
+        steps, last, memory = rollout(self.game, policy, first, play_key, self.segment)
+        if self.segment or self.game.layout.truncated:
+            final_key = jax.random.fold_in(play_key, 2**30)
+            final = final_values(self.game, policy, memory, steps, final_key, lambda notes: notes["values"])
+            steps.notes["final_values"] = final
         return state._replace(key=key, position=last if self.segment else None), steps
 
     def learn(self, state: TeamState, steps: Steps) -> tuple[TeamState, Metrics]:
@@ -147,8 +162,14 @@ class ActorCritic(TeamTrainer):
         logits, values = self.think(self.crew().caller(parameters), merge_outer(notes["seen"]), forged)
         logits, values = (_split_time(each, len(steps.live)) for each in (logits, values))
         log_policy = legal_log_policy(logits, notes["legal"])
-        fixed = offset + scale * jax.lax.stop_gradient(values)
-        returns = lambda_returns(steps.rewards, steps.ended, steps.cut, fixed, agent.discount, agent.trace)
+        fixed = jax.lax.stop_gradient(values)
+        fixed, onward = (
+            offset + scale * fixed,
+            offset + scale * next_values(steps, fixed, notes.get("final_values")),
+        )
+        returns = lambda_returns(
+            steps.rewards, onward, steps.ended, steps.truncated, agent.discount, agent.trace
+        )
         if agent.objective == "supervised":
             answers = jax.vmap(lambda states: by_agent(self.game.answers, states))(steps.states)
             actor, critic = -chosen(log_policy, answers), jnp.zeros_like(values)
@@ -156,8 +177,7 @@ class ActorCritic(TeamTrainer):
             weights = returns - fixed if agent.objective == "advantage" else jnp.maximum(returns, 0)
             actor = -weights / scale * chosen(log_policy, steps.actions)
             critic = optax.huber_loss(values, (returns - offset) / scale)
-        counted = steps.live & ~steps.cut
-        shares = (counted / counted.sum(axis=0).clip(1) / counted.shape[1])[:, None]
+        shares = (steps.live / steps.live.sum(axis=0) / steps.live.shape[1])[:, None]
         terms = {"actor_loss": actor, "critic_loss": critic, "entropy": entropy(log_policy)}
         return {name: jnp.sum(shares * term, axis=(0, 2)) for name, term in terms.items()}
 
@@ -172,10 +192,11 @@ class ActorCritic(TeamTrainer):
     def decide(self, call: Call, turn: Turn, seen: Array, exploring: bool) -> tuple[Array, dict[str, Any]]:
         """The actions [A, E], and the notes that `losses` reads."""
         forged = faulty_message(self.game, turn.key, turn.fault, self.message_size)
-        logits, _ = self.think(call, seen, forged)
+        logits, values = self.think(call, seen, forged)
         actions = choose_legal(logits, turn.legal, turn.uniform if exploring or not self.greedy else None)
         probabilities = jnp.exp(legal_log_policy(logits, turn.legal))
-        return actions, {"probabilities": probabilities, "seen": seen, "legal": turn.legal, "forged": forged}
+        inputs = {"seen": seen, "legal": turn.legal, "forged": forged}
+        return actions, inputs | {"probabilities": probabilities, "values": values}
 
 
 def _split_time(values: Array, length: int) -> Array:

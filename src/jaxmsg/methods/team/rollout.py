@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.batching import choose
+from jaxmsg.batching import choose, each, row
 from jaxmsg.games.team.interface import TeamGame
 from jaxmsg.games.team.wiring import overrule
 from jaxmsg.learning.distributions import pick_among
@@ -46,10 +46,10 @@ class Position(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """`states` are from before each step. `actions` and `rewards` are [T, A, E]; the flags are [T, E].
+    """`states` and `ages` are from before each step. `actions` and `rewards` are [T, A, E], flags [T, E].
 
-    A step is `live` unless its episode is already over. It is `cut` by the time limit or the end of
-    the batch if it has not really `ended`.
+    A step is `live` unless its episode is already over. An episode that has not really `ended` is
+    `truncated` by its time limit or by the end of the batch. `next_states` are from before any restart.
     """
 
     states: Any
@@ -57,8 +57,10 @@ class Steps(NamedTuple):
     rewards: Array
     live: Array
     ended: Array
-    cut: Array
+    truncated: Array
     notes: Any
+    ages: Array
+    next_states: Any
 
 
 def by_agent(function: Callable[[Any], Array], states: Any) -> Array:
@@ -92,19 +94,16 @@ def rollout(
 
     def step(carry: tuple[Position, Array, Any], given: tuple[Array, ...]) -> tuple[Any, Steps]:
         (now, live, memory), (time, uniform, (act_key, game_key)) = carry, given
-        legal = by_agent(game.legal, now.states)
-        fault = pick_among(legal[game.faulty], uniform[game.faulty])
-        memory, actions, notes = policy.act(
-            memory, Turn(now.states, now.ages, legal, now.previous, fault, uniform, act_key)
-        )
-        actions = overrule(game, actions, fault)
+        turn = _turn(game, now, uniform, act_key)
+        memory, actions, notes = policy.act(memory, turn)
+        actions = overrule(game, actions, turn.fault)
         states, rewards, ended = jax.vmap(game.step, (0, 0, 1), (0, 1, 0))(
             jax.random.split(game_key, count), now.states, actions
         )
         over = ended | (now.ages + 1 == layout.horizon)
         ended = ended if layout.truncated else over
-        cut = ~ended & (over | (time == length - 1))
-        record = Steps(now.states, actions, jnp.where(live, rewards, 0.0), live, ended, cut, notes)
+        truncated, rewards = live & ~ended & (over | (time == length - 1)), jnp.where(live, rewards, 0.0)
+        record = Steps(now.states, actions, rewards, live, ended, truncated, notes, now.ages, states)
         if steps:
             states = choose(over, jax.tree.map(lambda leaf: jnp.roll(leaf, time, 0), spare), states)
             after = Position(states, jnp.where(over, 0, now.ages + 1), jnp.where(over, -1, actions))
@@ -118,6 +117,43 @@ def rollout(
     given = (jnp.arange(length), uniforms, jax.random.split(step_key, (length, 2)))
     (last, _, memory), played = jax.lax.scan(step, (position, jnp.ones(count, bool), policy.memory), given)
     return played, last, memory
+
+
+def final_values(
+    game: TeamGame, policy: Policy, memory: Any, steps: Steps, key: Array, value_in: Callable[[Any], Any]
+) -> Any:
+    """Each agent's value [T, A, E] of the state after a truncated step; other entries mean nothing.
+
+    `policy`, with the `memory` that the rollout left, takes one more turn there. `value_in` reads its notes.
+    """
+    layout, (length, count) = game.layout, steps.live.shape
+    most = 1 + layout.truncated * -(-(length - 1) // layout.horizon)  # truncations in one column of the batch
+    order, columns = jnp.cumsum(steps.truncated, axis=0) - 1, jnp.arange(count)
+
+    def value(index: Array, key: Array) -> Any:
+        times = jnp.argmax(order == index, axis=0)
+        states, ages = row((steps.next_states, steps.ages + 1), (times, columns))
+        position = Position(states, ages, steps.actions[times, :, columns].T)
+        if layout.horizon == 1:  # only first turns are ever learned from, so no other can be valued
+            position = begin(game, states)
+        luck_key, act_key = jax.random.split(key)
+        turn = _turn(game, position, jax.random.uniform(luck_key, (layout.agents, count)), act_key)
+        return value_in(policy.act(memory if layout.horizon > 1 else policy.memory, turn)[2])
+
+    values = each(value, jnp.arange(most), jax.random.split(key, most))
+    return jax.tree.map(lambda leaf: jnp.take_along_axis(leaf, order.clip(0)[:, None], axis=0), values)
+
+
+def next_values(steps: Steps, values: Array, final: Array | None) -> Array:
+    """From each step's value [T, A, E] and any `final_values`, those of the states that the steps lead to."""
+    following = jnp.roll(values, -1, axis=0)
+    return following if final is None else jnp.where(steps.truncated[:, None], final, following)
+
+
+def _turn(game: TeamGame, position: Position, uniform: Array, key: Array) -> Turn:
+    legal = by_agent(game.legal, position.states)
+    fault = pick_among(legal[game.faulty], uniform[game.faulty])
+    return Turn(position.states, position.ages, legal, position.previous, fault, uniform, key)
 
 
 def random_policy() -> Policy:

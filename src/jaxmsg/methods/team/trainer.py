@@ -66,8 +66,15 @@ class TeamTrainer(Trainer):
         start_key, key = jax.random.split(key)
         starts = draw_starts(self.game, start_key, _EPISODES_FOR_UNITS)
         steps, _, _ = rollout(self.game, random_policy(), begin(self.game, starts), key)
-        returns = lambda_returns(steps.rewards, steps.ended, steps.cut, 0 * steps.rewards, discount, 1.0)
-        return Units.measure(returns, jnp.broadcast_to(1.0 * steps.live[:, None], returns.shape))
+        weights, blank = jnp.broadcast_to(1.0 * steps.live[:, None], steps.rewards.shape), 0 * steps.rewards
+        flags = (steps.ended, steps.truncated, discount, 1.0)
+        returns = lambda_returns(steps.rewards, blank, *flags)
+        if self.game.layout.truncated:
+            # Past the time limit, play is taken to be worth the mean return, which includes that worth.
+            beyond = lambda_returns(blank, blank + 1, *flags)
+            left = jnp.maximum(1 - jnp.average(beyond, weights=weights), 1e-2)
+            returns += beyond * jnp.average(returns, weights=weights) / left
+        return Units.measure(returns, weights)
 
     def evaluate(self, state: Any) -> Metrics:
         return self.scores(state)
