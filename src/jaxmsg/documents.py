@@ -1,6 +1,7 @@
 """The TOML and JSON files that users type."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,8 @@ import pydantic
 from jaxmsg.errors import InputError, unknown
 
 M = TypeVar("M", bound=pydantic.BaseModel)
+MOST_MEGABYTES = 32
+MOST_NESTING = 16
 
 
 def text(path: Path) -> str:
@@ -22,14 +25,46 @@ def text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def check_size(path: Path) -> None:
+    if path.is_file() and (megabytes := path.stat().st_size / 1e6) > MOST_MEGABYTES:
+        raise InputError(f"{path}: {megabytes:,.1f} MB is over the limit of {MOST_MEGABYTES} MB")
+
+
 def parse(path: Path) -> Any:
+    check_size(path)
     content = text(path)
+    too_deep = InputError(f"{path}: lists or tables are nested more than {MOST_NESTING} deep")
     try:
-        if path.suffix.lower() == ".json":
-            return json.loads(content, object_pairs_hook=unique_keys)
-        return tomllib.loads(content)
+        is_json = path.suffix.lower() == ".json"
+        document = json.loads(content, object_pairs_hook=unique_keys) if is_json else tomllib.loads(content)
+    except RecursionError:
+        raise too_deep from None
     except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {_explain(str(error), content)}") from None
+    level = [document]
+    for _ in range(MOST_NESTING + 1):
+        containers = [each for each in level if isinstance(each, dict | list)]
+        level = [part for each in containers for part in (each.values() if isinstance(each, dict) else each)]
+    if containers:
+        raise too_deep
+    return document
+
+
+def _explain(error: str, content: str) -> str:
+    """A parser's message, or its cause if the parser stopped in a percentage or a fraction."""
+    if place := re.search(r"line (\d+),? column (\d+)", error):
+        line, column = content.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+        start = max(column - 40, 0)
+        for number in re.finditer(r"-?(\d+ +)?[\d.]+ *(%|/ *[\d.]+)", line[start : column + 40]):
+            if number.start() <= column - start < number.end():
+                if number[2] == "%":
+                    return f"line {place[1]}: {percentage_advice(number[0])}"
+                return f'line {place[1]}: {number[0]} is a bare fraction; write a decimal, or "{number[0]}" in a game'
+    return error
+
+
+def percentage_advice(given: str) -> str:
+    return f"{given} is a percentage; write it as a decimal, such as 0.25 for 25%"
 
 
 def unique_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

@@ -47,8 +47,10 @@ def check_command(options: Namespace) -> None:
 def solve_command(options: Namespace) -> None:
     import numpy as np
 
+    from jaxmsg.documents import check_size
     from jaxmsg.files import write_whole
 
+    check_size(Path(options.game).expanduser())  # before the seconds that JAX takes to import
     if options.scheme and not options.scheme.lower().endswith(".npz"):
         raise InputError(f"{options.scheme}: the scheme's file name must end in .npz")
     solution = jaxmsg.solve(options.game, set=_keys(options.set))
@@ -135,5 +137,7 @@ def _print_results(results: Any) -> None:
         if (optima["optimum_kind"] != "solved").any():
             print("optimum_share is measured against an upper bound, so the true share is at least as high.")
         elif len(optima) == 1:
-            print(f"optimum_share runs from random play to the optimum, {optima['optimum'].iloc[0]:.5g}.")
+            held = "optimum_constrained" in results.summary and results.summary["optimum_constrained"].any()
+            goal = f"the optimum{' under the threshold and margin' * bool(held)}, {optima.iloc[0, 0]:.5g}"
+            print(f"optimum_share runs from the lower of random play and silence to {goal}.")
     print(f"\nRun folder: {results.path}\nCurves:     {results.folder.picture}")

@@ -15,12 +15,17 @@ Diagram = Callable[[Any], None]  # paints on matplotlib axes
 
 
 class Yardstick(NamedTuple):
-    """The headline metric under random play and at its optimum, which may be only an upper bound."""
+    """The headline metric under random play and at its optimum, which may be only an upper bound.
+
+    `optimum` is None where the run's own constraints have none. `constrained` says that it respects them.
+    """
 
     random: float
-    optimum: float
+    optimum: float | None
     solved: bool
     frontier: Sequence[Sequence[float]] = ()  # efficient pairs of the first two reported metrics
+    silent: float | None = None  # with no communication
+    constrained: bool = False
 
 
 class Picture(NamedTuple):

@@ -1,166 +1,183 @@
-"""Optimal persuasion of a myopic receiver, as a linear program over occupancy measures.
+"""Three ways to solve the persuasion program, by its size. `Program` verifies whatever they find."""
 
-    maximise  sum x(t, s, a) R_sender(s, a)
-    such that sum_{t, s: observation(s) = o} x(t, s, a) (R_receiver(s, a) - R_receiver(s, a')) >= 0
-
-for every o, a and a'. The sender may use the time step; the receiver does not see it. For any
-multipliers on these constraints, backward induction on the Lagrangian gives an upper bound, so the
-bound needs no trust in the solver that found them.
-"""
-
+import contextlib
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
 
+from jaxmsg.exact.interior import interior_point
+from jaxmsg.exact.linear import refinements
 from jaxmsg.exact.planning import Process
+from jaxmsg.exact.program import Program
 
-# HiGHS takes minutes on whole programs of ten times this size, where mixing policies takes a second.
+# HiGHS takes minutes on sequential programs of ten times this size, where mixing policies takes a second.
 _MOST_WHOLE_ENTRIES = 15_000
+# States x actions x actions for one observation, past which the interior-point method goes first.
+_MOST_SIMPLEX_ENTRIES = 100_000
 _MOST_MIXTURE_ENTRIES = 3_000_000
+_WHOLE_TOLERANCE = 1e-9
+_INTERIOR_TOLERANCE = 1e-7
+_MOST_STAGES = 16
 
 
 class Persuasion(NamedTuple):
-    """`occupancy` [T, A, S] is obedient and earns `optimum`; nothing obedient earns over `upper_bound`."""
+    """`scheme` [T, A, S] is obedient and earns `optimum`; nothing obedient earns over `upper_bound`."""
 
     optimum: float
+    receiver_return: float
     upper_bound: float
-    occupancy: np.ndarray
+    scheme: np.ndarray
     closed: bool
 
 
-class _Program:
-    """The program in units where each agent's rewards span 1, so that tolerances suit any game."""
+def optimal_persuasion(
+    process: Process, evaluations: int, tolerance: float, threshold: float = 0.0, margin: float = 0.0
+) -> Persuasion | None:
+    """Solve one-step and small programs whole, and others with about `evaluations` backward inductions.
 
-    def __init__(self, process: Process, tolerance: float) -> None:
-        self.process, self._tolerance = process, tolerance
-        self.scale = float(np.ptp(process.sender)) or 1.0
-        self.rewards = process.sender / self.scale
-        actions, states = self.rewards.shape
-        gains = (process.receiver[:, None] - process.receiver) / (np.ptp(process.receiver) or 1.0)
-        gains[np.abs(gains) < 1e-6] = 0
-        action, other, state = np.indices(gains.shape)
-        constraint = (process.observations[state] * actions + action) * actions + other
-        # Where a deviation never loses, obedience just forbids the states where it gains.
-        open_question = np.isin(constraint, constraint[gains > 0])
-        self.forbidden = np.any((gains < 0) & ~open_question, axis=1)
-        kept = open_question & np.isin(constraint, constraint[gains < 0])
-        used, rows = np.unique(constraint[kept], return_inverse=True)
-        position = (rows, (action * states + state)[kept])
-        self.constraints = sparse.csr_array((gains[kept], position), (len(used), actions * states))
-
-    def best_response(self, multipliers: np.ndarray, temperature: float = 0.0) -> tuple[float, np.ndarray]:
-        shaped = self.rewards + (multipliers @ self.constraints).reshape(self.rewards.shape)
-        return self.process.plan(np.where(self.forbidden, -np.inf, shaped), temperature)
-
-    def value(self, occupancy: np.ndarray) -> float:
-        return float(np.sum(occupancy * self.rewards))
-
-    def closed(self, value: float, bound: float) -> bool:
-        random = self.value(self.process.occupancy(self.process.random_policy()))
-        return bool(bound - value <= max(self._tolerance * abs(bound - random), 1e-6 * self.process.horizon))
-
-
-def optimal_persuasion(process: Process, evaluations: int, tolerance: float) -> Persuasion:
-    """Solve small programs whole, and large ones with about `evaluations` backward inductions.
-
-    The gap is closed once it is under `tolerance` of the way from random play to the bound.
+    The gap is closed once it is under `tolerance` of the stakes. With a threshold or a margin, the result
+    is None if no scheme was found that meets them.
     """
-    program = _Program(process, tolerance)
-    if (
-        process.horizon * (process.sender.size + process.moves.nnz + program.constraints.nnz)
-        <= _MOST_WHOLE_ENTRIES
-    ):
-        occupancy, bound = _solve_whole(program)
-    else:
+    program = Program(process, threshold, margin)
+    if program.infeasible:
+        return None
+    entries = process.horizon * (process.sender.size + process.moves.nnz + program.constraints.nnz)
+    if process.horizon > 1 and entries > _MOST_WHOLE_ENTRIES:
         affordable = _MOST_MIXTURE_ENTRIES // (program.constraints.shape[0] + 1)
-        occupancy, bound = _generate_columns(program, min(evaluations, affordable))
-    value = program.value(occupancy)
-    bound = max(bound, value)
-    return Persuasion(value * program.scale, bound * program.scale, occupancy, program.closed(value, bound))
+        _generate_columns(program, min(evaluations, affordable), tolerance)
+    else:
+        block = np.bincount(program.observation).max() * len(process.sender) ** 2
+        large = process.horizon == 1 and block > _MOST_SIMPLEX_ENTRIES
+        if large:
+            _solve_by_observation(program)
+        _solve_whole(program, _INTERIOR_TOLERANCE if large else _WHOLE_TOLERANCE)
+    if program.occupancy is None:
+        return None
+    visits = program.occupancy.sum(axis=0)
+    optimum, theirs = (process.total(visits, rewards) for rewards in (process.sender, process.receiver))
+    bound = optimum + max(program.bound - program.value, 0) * (not program.closed(0))
+    return Persuasion(optimum, theirs, bound, program.policy(program.occupancy), program.closed(tolerance))
 
 
-def _maximise(objective: np.ndarray, slack: sparse.sparray, **rest: object) -> tuple[np.ndarray, np.ndarray]:
-    """The best x with slack @ x >= 0, and the multipliers of those rows."""
-    result = optimize.linprog(-objective, -slack, np.zeros(slack.shape[0]), method="highs", **rest)
-    if not result.success:
-        raise RuntimeError(f"HiGHS could not solve the persuasion program: {result.message}")
-    return np.maximum(result.x, 0), np.maximum(-result.ineqlin.marginals, 0)
-
-
-def _solve_whole(program: _Program) -> tuple[np.ndarray, float]:
+def _solve_whole(program: Program, tolerance: float) -> None:
+    if program.closed(tolerance):
+        return
     process = program.process
     steps, (actions, states) = process.horizon, program.rewards.shape
     leaving = sparse.hstack([sparse.eye_array(states)] * actions)
-    flow = sparse.kron(sparse.eye_array(steps), leaving)
+    flow = sparse.kron(sparse.eye_array(steps), leaving, format="csr")
     if steps > 1:
-        flow -= sparse.kron(sparse.eye_array(steps, k=-1), process.moves.T)
-    ceilings = np.tile(np.where(program.forbidden, 0, np.inf).ravel(), steps)
-    occupancy, multipliers = _maximise(
+        flow -= sparse.kron(sparse.eye_array(steps, k=-1), process.arrivals, format="csr")
+    for occupancy, multipliers in refinements(
         np.tile(program.rewards.ravel(), steps),
-        sparse.hstack([program.constraints] * steps),
-        A_eq=flow,
-        b_eq=np.pad(process.prior, (0, (steps - 1) * states)),
-        bounds=np.column_stack([np.zeros_like(ceilings), ceilings]),
-    )
-    return occupancy.reshape(steps, actions, states), program.best_response(multipliers)[0]
+        (sparse.hstack([program.constraints] * steps), program.floor),
+        (flow, np.pad(process.prior, (0, (steps - 1) * states))),
+        program.ceilings().ravel(),
+        process.values(program.allowed(program.rewards)).ravel(),
+    ):
+        program.offer(occupancy.reshape(steps, actions, states))
+        program.tighten(multipliers)
+        if program.closed(tolerance):
+            return
 
 
-def _best_mixture(values: np.ndarray, slacks: np.ndarray, obedient: np.ndarray) -> np.ndarray:
-    """The best obedient mixture of policies. `obedient` mixes the first few, and stands if HiGHS fails."""
-    # Soft policies leave traces of every action, and such tiny entries defeat the solver's scaling.
-    rows = sparse.csr_array(np.where(np.abs(slacks) < 1e-8, 0, slacks).T)
-    try:
-        return _maximise(values, rows, A_eq=np.ones((1, len(values))), b_eq=[1])[0]
-    except RuntimeError:
-        return np.pad(obedient, (0, len(values) - len(obedient)))
+def _solve_by_observation(program: Program) -> None:
+    """In a one-step game each observation is a program of its own."""
+    process, (ceilings,) = program.process, program.ceilings()
+    rewards, actions = program.allowed(program.rewards), len(ceilings)
+    weights, multipliers = process.plan(rewards)[0], np.zeros(program.constraints.shape[0])
+    for seen in np.unique(program.labels[0]):
+        states = np.flatnonzero((program.observation == seen) & (process.prior > 0))
+        rows = np.flatnonzero(program.labels[0] == seen)
+        pairs, units = (program.labels[1][rows], program.labels[2][rows]), ceilings[:, states]
+        entries = program.constraints[rows].tocoo()
+        action, state = np.divmod(entries.col, len(process.prior))
+        gains = np.zeros((actions, actions, len(states)))
+        gains[action, pairs[1][entries.row], np.searchsorted(states, state)] = entries.data
+        gains *= units[:, None]
+        sizes = np.abs(gains).max(axis=-1)
+        sizes[empty := sizes == 0] = 1
+        costs = np.where(units > 0, rewards[:, states].max(axis=0) - rewards[:, states], 0) * units
+        price = np.median(costs[costs > 0]) if costs.any() else 1.0
+        # A variable or a constraint that is left out stays as a harmless one, which keeps the arrays dense.
+        with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+            found, prices = interior_point(
+                np.where(units > 0, costs / price, 1),
+                gains / sizes[..., None],
+                np.where(empty, -1, program.floor / sizes),
+                units / process.prior[states],
+            )
+            weights[:, states], multipliers[rows] = found * units, (prices * price / sizes)[pairs]
+    program.offer(weights)
+    program.tighten(multipliers)
 
 
-def _generate_columns(program: _Program, evaluations: int) -> tuple[np.ndarray, float]:
+def _generate_columns(program: Program, evaluations: int, tolerance: float) -> None:
     """Mix a few policies into an obedient one.
 
     Plain column generation stalls when there are many constraints. So the policies come from
     minimising the dual, smoothed by an entropy bonus that shrinks in stages; HiGHS then mixes them.
     """
-    process = program.process
-    # Honesty is obedient, so a mixture always exists. A recipe of None stands for it.
-    recipes: list[tuple[np.ndarray, float] | None] = []
+    process, constraints = program.process, program.constraints
+    dictator = process.plan(program.allowed(program.rewards))
+    program.offer(dictator)
+    if program.closed(tolerance):
+        return
+    # A recipe is the multipliers and the temperature of a soft policy, or a policy itself.
+    recipes: list[tuple[np.ndarray, float] | np.ndarray] = []
     values, slacks = [], []
 
-    def add(recipe: tuple[np.ndarray, float] | None, policy: np.ndarray) -> np.ndarray:
-        total = process.occupancy(policy).sum(axis=0)
+    def add(recipe: tuple[np.ndarray, float] | np.ndarray, policy: np.ndarray) -> np.ndarray:
+        visits = process.visits(policy)
         recipes.append(recipe)
-        values.append(program.value(total))
-        slacks.append(program.constraints @ total.ravel())
+        values.append(program.worth(visits))
+        slacks.append(constraints @ visits.ravel() - program.floor)
         return slacks[-1]
 
-    def dual(multipliers: np.ndarray, temperature: float) -> tuple[float, np.ndarray]:
-        value, policy = program.best_response(multipliers, temperature)
-        return value, add((multipliers.copy(), temperature), policy)
+    def occupancy(column: int) -> np.ndarray:
+        if isinstance(recipe := recipes[column], np.ndarray):
+            return process.occupancy(recipe)
+        return process.occupancy(process.soft_plan(program.lagrangian(recipe[0]), recipe[1])[1])
 
-    add(None, process.myopic_policy())
-    multipliers, temperature = np.zeros(program.constraints.shape[0]), 0.02
-    bound, weights = dual(multipliers, 0.0)[0], np.ones(1)
-    while True:
-        weights = _best_mixture(np.array(values), np.array(slacks), weights)
+    def dual(scaled: np.ndarray, unit: float, temperature: float) -> tuple[float, np.ndarray]:
+        multipliers = scaled * unit / sizes
+        value, policy = process.soft_plan(program.lagrangian(multipliers), temperature * unit)
+        value -= program.floor * multipliers.sum() + program.bound
+        return value / unit, add((multipliers, temperature * unit), policy) / sizes
+
+    for policy in (dictator, program.honest):
+        if not policy[..., program.forbidden].any():  # a margin can forbid even honesty
+            add(policy, policy)
+    sizes = constraints.max(axis=1).toarray().ravel()
+    sizes[sizes <= 0] = 1
+    scaled, unit, temperature, value = np.zeros(len(sizes)), np.inf, 0.0, program.value
+    for stage in range(_MOST_STAGES):
         left = evaluations - len(values)
-        if program.closed(float(weights @ values), bound) or left <= 0 or temperature < 1e-7:
-            break
-        multipliers = optimize.minimize(
-            dual,
-            multipliers,
-            (temperature,),
-            "L-BFGS-B",
-            jac=True,
-            bounds=optimize.Bounds(0),
-            options={"maxfun": min(left, 150), "maxcor": 30, "ftol": 1e-12, "gtol": 1e-7},
-        ).x
-        bound = min(bound, dual(multipliers, 0.0)[0])
-        temperature /= 3
-
-    occupancy = np.zeros((process.horizon, *program.rewards.shape))
-    for weight, recipe in zip(weights, recipes, strict=True):
-        if weight > 0:
-            policy = process.myopic_policy() if recipe is None else program.best_response(*recipe)[1]
-            occupancy += weight * process.occupancy(policy)
-    return occupancy, bound
+        if left > 0:
+            stakes = program.stakes(value if value > -np.inf else min(values)) / process.horizon
+            if not stakes > unit / 30:  # start afresh whenever the stakes turn out far smaller
+                scaled, unit, temperature = 0 * scaled, stakes or 1.0, 0.06
+            limits = {"maxfun": min(left, 150), "maxcor": 30, "ftol": 1e-12, "gtol": 1e-7}
+            scaled = optimize.minimize(
+                dual, scaled, (unit, temperature), "L-BFGS-B", True, bounds=optimize.Bounds(0), options=limits
+            ).x
+            program.tighten(scaled * unit / sizes)
+            temperature /= 3
+        last = len(values) >= evaluations or stage == _MOST_STAGES - 1
+        mixing = np.ones((1, len(values)))
+        for weights, _ in refinements(
+            np.array(values),
+            (sparse.csr_array(np.transpose(slacks)), 0.0),
+            (sparse.csr_array(mixing), np.ones(1)),
+            mixing[0],
+            np.array([max(values)]),
+        ):
+            value = float(weights @ values)
+            if not (last or program.closed(tolerance, value)):
+                break
+            program.offer(sum(weights[column] * occupancy(column) for column in np.flatnonzero(weights)))
+            if program.closed(tolerance) or value - program.value <= 0.1 * tolerance * program.stakes(value):
+                break
+        if last or program.closed(tolerance):
+            return

@@ -1,17 +1,21 @@
-"""Backward induction and occupancy on the host, in 64 bits, for a planner who picks the actions."""
+"""Backward induction and occupancy on the host, in 64 bits, for a planner who picks the actions.
+
+Every tolerance is relative to the numbers compared, so a huge payoff elsewhere cannot hide a difference.
+"""
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 
-import jax
 import numpy as np
 from scipy import sparse
 
-from jaxmsg.exact.tables import tabulate
+from jaxmsg.exact.tables import host_tables
 from jaxmsg.games.signaling import FiniteGame
 
-# Values closer than this share of the rewards' spread are a tie: games compute in 32 bits.
-_TIE = 1e-6
+EPSILON = float(np.finfo(float).eps)
+# exp(x) is slow where it underflows, so soft policies cut it off here.
+_LEAST_EXPONENT = -60.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,10 +28,11 @@ class Process:
     receiver: np.ndarray
     moves: sparse.csr_array  # [A * S, S]
     horizon: int
+    resolution: float  # the relative rounding of the game's own numbers
 
     @classmethod
     def of(cls, game: FiniteGame) -> "Process":
-        tables = jax.device_get(jax.jit(tabulate)(game))
+        tables = host_tables(game)
         states, actions = tables.sender_rewards.shape
         entries = tables.moves
         position = (entries.action * states + entries.state, entries.next_state)
@@ -41,7 +46,13 @@ class Process:
         totals = moves.sum(axis=1)
         moves.data /= np.repeat(totals, np.diff(moves.indptr))
         prior = tables.prior / tables.prior.sum(dtype=float)
-        return cls(prior, tables.observations, sender, receiver, moves, game.layout.horizon)
+        resolution = float(np.finfo(tables.receiver_rewards.dtype).eps)
+        return cls(prior, tables.observations, sender, receiver, moves, game.layout.horizon, resolution)
+
+    @property
+    def precision(self) -> float:
+        """A sum that is under this share of its terms' sizes counts as 0."""
+        return max(8 * self.resolution, 1e-9)
 
     @property
     def work(self) -> int:
@@ -51,70 +62,106 @@ class Process:
         )
 
     @functools.cached_property
-    def _arrivals(self) -> sparse.csr_array:
+    def arrivals(self) -> sparse.csr_array:
         return self.moves.T.tocsr()
 
-    def plan(self, rewards: np.ndarray, temperature: float = 0.0) -> tuple[float, np.ndarray]:
-        """The best return under `rewards`, and a policy [T, A, S] that earns it, with ties split evenly.
+    @functools.cached_property
+    def reach(self) -> np.ndarray:
+        """A ceiling [T, S] on each state's probability at each step. It is 0 only where no play leads."""
+        reach = np.tile(self.prior, (self.horizon, 1))
+        for step in range(1, self.horizon):
+            reach[step] = np.minimum(self.arrivals @ np.tile(reach[step - 1], len(self.sender)), 1)
+        return reach
 
-        A reward of -inf forbids its action. A temperature adds an entropy bonus to the return.
-        """
+    @functools.cached_property
+    def gains(self) -> np.ndarray:
+        """What the receiver gains [A, A, S] by the first action over the second; 0 if that is rounding."""
+        gains, rounding = self.receiver[:, None] - self.receiver, self.resolution * np.abs(self.receiver)
+        gains[np.abs(gains) <= rounding[:, None] + rounding] = 0
+        return gains
+
+    def centred(self, rewards: np.ndarray) -> np.ndarray:
+        """Rewards that rank policies the same way, without what a one-step game's state pays regardless."""
+        if self.horizon > 1:
+            return rewards
+        # Taking away the entry nearest 0 costs no other entry a digit.
+        return rewards - np.take_along_axis(rewards, np.abs(rewards).argmin(axis=0)[None], axis=0)
+
+    def values(self, rewards: np.ndarray) -> np.ndarray:
+        """The best return [T, S] from each step and state. A reward of -inf forbids its action."""
+        values = np.zeros((self.horizon + 1, len(self.prior)))
+        for step in reversed(range(self.horizon)):
+            values[step] = (rewards + (self.moves @ values[step + 1]).reshape(rewards.shape)).max(axis=0)
+        return values[:-1]
+
+    def plan(self, rewards: np.ndarray) -> np.ndarray:
+        """A policy [T, A, S] that is best for `rewards` ([T,] A, S), with ties split evenly."""
+        policy = np.empty((self.horizon, *self.sender.shape))
+        for weights, best in zip(policy[::-1], self.best_actions(rewards), strict=True):
+            np.divide(best, best.sum(axis=0, dtype=np.int16), out=weights)
+        return policy
+
+    def best_actions(self, rewards: np.ndarray) -> Iterator[np.ndarray]:
+        """The best actions [A, S] at each step, from the last to the first."""
+        shape = (self.horizon, *self.sender.shape)
+        rounding = 2 * self.resolution * np.abs(rewards, where=rewards > -np.inf, out=np.zeros_like(rewards))
+        values = np.zeros(len(self.prior))
+        for reward, tie in zip(*(np.broadcast_to(x, shape)[::-1] for x in (rewards, rounding)), strict=True):
+            worth = (self.moves @ values).reshape(reward.shape)
+            worth += reward
+            values = worth.max(axis=0)
+            worth += tie
+            yield worth >= values - min(self.horizon - 1, 32) * EPSILON * np.abs(values)
+
+    def soft_plan(self, rewards: np.ndarray, temperature: float) -> tuple[float, np.ndarray]:
+        """The best return with an entropy bonus, and the policy [T, A, S] that earns it."""
         policy = np.empty((self.horizon, *rewards.shape))
         values = np.zeros(len(self.prior))
-        tie = _TIE * np.ptp(rewards[np.isfinite(rewards)])
         for weights in policy[::-1]:
             worth = rewards + (self.moves @ values).reshape(rewards.shape)
             values = worth.max(axis=0)
             worth -= values
-            weights[:] = np.exp(np.maximum(worth / temperature, -60)) if temperature else worth >= -tie
+            worth /= temperature
+            np.exp(np.maximum(worth, _LEAST_EXPONENT), out=weights)
+            weights *= worth > _LEAST_EXPONENT
             total = weights.sum(axis=0)
             weights /= total
             values += temperature * np.log(total)
         return float(self.prior @ values), policy
 
+    def _steps(self, policy: np.ndarray) -> Iterator[np.ndarray]:
+        present = self.prior
+        for weights in np.broadcast_to(policy, (self.horizon, *self.sender.shape)):
+            yield (joint := weights * present)
+            present = self.arrivals @ joint.ravel()
+
     def occupancy(self, policy: np.ndarray) -> np.ndarray:
         """The probability [T, A, S] of each action and state at each step, under `policy` ([T,] A, S)."""
-        joint = np.array(np.broadcast_to(policy, (self.horizon, *self.sender.shape)))
-        present = self.prior
-        for step in joint:
-            step *= present
-            present = self._arrivals @ step.ravel()
-        return joint
+        return np.array(list(self._steps(policy)))
+
+    def visits(self, policy: np.ndarray) -> np.ndarray:
+        """The occupancy [A, S] summed over the steps."""
+        return functools.reduce(np.ndarray.__iadd__, self._steps(policy))
 
     def returns(self, policy: np.ndarray) -> tuple[float, float]:
         """The sender's and the receiver's return."""
-        total = self.occupancy(policy).sum(axis=0)
-        return float(np.sum(total * self.sender)), float(np.sum(total * self.receiver))
+        visits = self.visits(policy)
+        return self.total(visits, self.sender), self.total(visits, self.receiver)
+
+    def total(self, visits: np.ndarray, rewards: np.ndarray) -> float:
+        """The return, or 0 if it is only the rounding of terms that cancel."""
+        terms = visits * rewards
+        total = float(terms.sum())
+        return total if abs(total) > self.rounding(terms) else 0.0
+
+    def rounding(self, terms: np.ndarray) -> float:
+        """How far off the sum of `terms` may be."""
+        return max(self.resolution, 16 * EPSILON) * float(np.abs(terms).sum())
 
     def random_policy(self) -> np.ndarray:
         return np.full(self.sender.shape, 1 / len(self.sender))
 
     def myopic_policy(self) -> np.ndarray:
         """The fully informed receiver's best immediate action, with ties split evenly."""
-        best = self.receiver >= self.receiver.max(axis=0) - _TIE * np.ptp(self.receiver)
+        best = self.gains.min(axis=1) >= 0
         return best / best.sum(axis=0)
-
-    def pareto_frontier(self, most_points: int = 33) -> np.ndarray:
-        """Efficient (sender, receiver) returns [N, 2], by rising sender return. Obedience is not asked.
-
-        Each point is exact. Between two, the planner is asked for the best return along their
-        normal, widest gap first, until the frontier is complete or has `most_points`.
-        """
-        spreads = np.array([np.ptp(self.sender) or 1.0, np.ptp(self.receiver) or 1.0])
-
-        def best(weights: np.ndarray) -> tuple[float, float]:
-            sender, receiver = weights / spreads
-            return self.returns(self.plan(sender * self.sender + receiver * self.receiver)[1])
-
-        # A slight weight on the other agent breaks ties in its favour.
-        ends = best(np.array([1e-4, 1])), best(np.array([1, 1e-4]))
-        points, gaps = set(ends), [ends]
-        while gaps and len(points) < most_points:
-            left, right = gap = max(gaps, key=lambda gap: np.hypot(*np.subtract(*gap) / spreads))
-            gaps.remove(gap)
-            normal = np.abs(np.subtract(left, right) / spreads)[::-1]
-            middle = best(normal)
-            if normal @ (np.subtract(middle, left) / spreads) > 1e-5 * self.horizon * normal.sum():
-                points.add(middle)
-                gaps += [(left, middle), (middle, right)]
-        return np.array(sorted(points))

@@ -1,13 +1,17 @@
 """Everything that `solve` says of a game."""
 
 import dataclasses
+import textwrap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jaxmsg.errors import InputError
+from jaxmsg.exact.frontier import pareto_frontier
 from jaxmsg.exact.persuasion import optimal_persuasion
 from jaxmsg.exact.planning import Process
+from jaxmsg.exact.silence import silent_returns
 from jaxmsg.exact.tables import MOST_STATES
 from jaxmsg.games.signaling import FiniteGame, Names, SignalingGame
 
@@ -16,6 +20,11 @@ MOST_VARIABLES = 10**7
 _WORK = 1.5e10
 _MOST_EVALUATIONS = 3000
 _MOST_PRINTED_ENTRIES = 200
+_ASSUMPTION = (
+    "The receiver is myopic: knowing the scheme, its observation and the signal, but not the step or the "
+    "past, it takes its best immediate action. It breaks ties in the sender's favour, except that the "
+    "honest sender's row splits them evenly."
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -23,13 +32,15 @@ class Solution:
     """Returns are pairs of the sender's and the receiver's.
 
     `scheme` [T, S, A] recommends actions in `states` [S, k] at each step. It is obedient for a myopic
-    receiver and earns `optimum`, and no obedient scheme earns more than `upper_bound`.
+    receiver and earns `optimum`, and no obedient scheme earns more than `upper_bound`. `silent` is None
+    in a sequential game where the uninformed receiver's play could not be determined.
     """
 
     optimum: float
     upper_bound: float
     receiver_return: float
     random: tuple[float, float]
+    silent: tuple[float, float] | None
     honest: tuple[float, float]
     dictator: tuple[float, float]
     pareto_frontier: np.ndarray
@@ -42,16 +53,20 @@ class Solution:
 
         plays = {
             "random play": self.random,
+            **({"silent sender": self.silent} if self.silent else {}),
             "honest sender": self.honest,
             "dictator": self.dictator,
             "best sum": self.pareto_frontier[self.pareto_frontier.sum(axis=1).argmax()],
             "obedient optimum": (self.optimum, self.receiver_return),
         }
         table = pd.DataFrame.from_dict(plays, orient="index", columns=["sender", "receiver"])
-        noise = 1e-6 * table.abs().max()
+        sender, receiver = (_formatter(table[agent].to_numpy()[1:]) for agent in table)
+        notes = [f"No obedient scheme gives the sender more than {sender(self.upper_bound)}.", _ASSUMPTION]
+        if self.silent is None:
+            notes.append("Silence is not shown: no single way for the uninformed receiver to play was found.")
         parts = [
-            table.mask(table.abs() < noise, 0).to_string(float_format="{:.6g}".format),
-            f"No obedient scheme gives the sender more than {self.upper_bound:.6g}.",
+            table.to_string(formatters=[sender, receiver], col_space=9),
+            "\n".join(textwrap.fill(note, 100) for note in notes),
         ]
         if len(self.scheme) == 1 and self.printable:
             states = list(self.names.states) or list(map(str, self.states))
@@ -61,12 +76,13 @@ class Solution:
 
     def to_json(self) -> dict[str, Any]:
         """All but a large scheme, which is better saved as arrays."""
-        plays = {name: getattr(self, name) for name in ("random", "honest", "dictator")}
+        plays = {name: getattr(self, name) for name in ("random", "silent", "honest", "dictator")}
         return {
             "optimum": self.optimum,
             "upper_bound": self.upper_bound,
             "receiver_return": self.receiver_return,
-            **{name: {"sender": pair[0], "receiver": pair[1]} for name, pair in plays.items()},
+            **{name: pair and {"sender": pair[0], "receiver": pair[1]} for name, pair in plays.items()},
+            "assumption": _ASSUMPTION,
             "pareto_frontier": self.pareto_frontier.tolist(),
             **({"states": self.states.tolist(), "scheme": self.scheme.tolist()} if self.printable else {}),
         }
@@ -74,6 +90,13 @@ class Solution:
     @property
     def printable(self) -> bool:
         return self.scheme.size <= _MOST_PRINTED_ENTRIES
+
+
+def _formatter(returns: np.ndarray) -> Callable[[float], str]:
+    """Six digits, and more where an offset would take them up."""
+    size, spread = np.abs(returns).max(), np.ptp(returns)
+    extra = max(int(np.log10(size / spread)) - 1, 0) if spread > 1e-14 * size else 0
+    return f"{{:.{min(6 + extra, 15)}g}}".format
 
 
 def refusal(game: SignalingGame) -> str | None:
@@ -100,18 +123,17 @@ def solve(game: SignalingGame) -> Solution:
     assert isinstance(game, FiniteGame)
     process = Process.of(game)
     best = optimal_persuasion(process, min(int(_WORK / process.work), _MOST_EVALUATIONS), tolerance=1e-4)
-    honest = process.myopic_policy()
-    reached = best.occupancy.sum(axis=1, keepdims=True)
-    scheme = np.where(reached > 0, best.occupancy / np.where(reached > 0, reached, 1), honest)
+    assert best is not None  # honesty is obedient
     return Solution(
         optimum=best.optimum,
         upper_bound=best.upper_bound,
-        receiver_return=float(np.sum(best.occupancy * process.receiver)),
+        receiver_return=best.receiver_return,
         random=process.returns(process.random_policy()),
-        honest=process.returns(honest),
-        dictator=process.returns(process.plan(process.sender)[1]),
-        pareto_frontier=process.pareto_frontier(),
+        silent=silent_returns(process),
+        honest=process.returns(process.myopic_policy()),
+        dictator=process.returns(process.plan(process.sender)),
+        pareto_frontier=pareto_frontier(process),
         states=np.asarray(game.states()),
-        scheme=scheme.transpose(0, 2, 1),
+        scheme=best.scheme.transpose(0, 2, 1),
         names=game.names,
     )

@@ -1,6 +1,6 @@
 """A finite game as arrays."""
 
-from typing import NamedTuple, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxmsg.games.signaling import FiniteGame, SignalingGame, Transitions
+from jaxmsg.games.table import TableGame
 
 MOST_STATES = 50_000
 
@@ -31,8 +32,7 @@ def enumerable(game: SignalingGame) -> TypeGuard[FiniteGame]:
 def tabulate(game: FiniteGame) -> Tables:
     """Works under `jit`, so swept payoffs reach the tables."""
     states, layout = game.states(), game.layout
-    nowhere = np.zeros(0, np.int32)
-    moves = game.transitions() if layout.horizon > 1 else Transitions(nowhere, nowhere, nowhere, np.zeros(0))
+    moves = _moves(game)
     ends = jax.vmap(jax.vmap(game.ends, (None, 0)), (0, None))(states, jnp.arange(layout.actions))
     probability = jnp.where(ends[moves.state, moves.action], 0.0, jnp.asarray(moves.probability))
     return Tables(
@@ -43,3 +43,17 @@ def tabulate(game: FiniteGame) -> Tables:
         moves._replace(probability=probability),
         layout.horizon,
     )
+
+
+def host_tables(game: FiniteGame) -> Tables:
+    """NumPy arrays. A game file's never pass through JAX, which would round them to 32 bits."""
+    if type(game) is not TableGame:
+        return jax.device_get(jax.jit(tabulate)(game))
+    states = np.arange(game.state_count, dtype=np.int32)[:, None]
+    arrays: Any = states, np.array(game._observation), game.initial, game.sender_reward, game.receiver_reward
+    return jax.device_get(Tables._make([*arrays, _moves(game), game.horizon]))
+
+
+def _moves(game: FiniteGame) -> Transitions:
+    nowhere = np.zeros(0, np.int32)
+    return game.transitions() if game.layout.horizon > 1 else Transitions(nowhere, nowhere, nowhere, np.zeros(0))

@@ -1,30 +1,42 @@
 """Game files: TOML or JSON tables, checked so that each error names its field and row."""
 
-from collections import Counter
+import contextlib
+import re
+import unicodedata
+from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Annotated, Any
 
 import numpy as np
 import pydantic
 
-from jaxmsg.documents import validate
+from jaxmsg.documents import percentage_advice, validate
 from jaxmsg.errors import InputError
 from jaxmsg.games.signaling import Names
 from jaxmsg.games.table import TableGame
 
 MOST_STATES = 10_000
-MOST_ACTIONS = 100
+MOST_ACTIONS = 256
 MOST_TRANSITIONS = 1_000_000
 _LARGEST_PAYOFF = 1e15
 _SUM_TOLERANCE = 1e-4
-_FINEST_SPREAD = 1e-4
+_FRACTION = re.compile(r"\s*([+-]?)\s*(?:(\d+)\s+)?(\d+)\s*/\s*(\d+)\s*")
 
 
 def _fraction(value: Any) -> Any:
-    try:
-        return float(Fraction(value.replace(" ", ""))) if isinstance(value, str) and "/" in value else value
-    except (ValueError, ZeroDivisionError):
-        raise ValueError(f"{value!r} is not a number or a fraction") from None
+    """Text such as "7/10" or "-1 1/2" as a number. Anything else is left to pydantic."""
+    if isinstance(value, str) and "%" in value:
+        raise ValueError(percentage_advice(repr(value)))
+    if not isinstance(value, str) or "/" not in value:
+        return value
+    if parts := _FRACTION.fullmatch(value):
+        sign, whole, numerator, denominator = parts.groups("0")
+        with contextlib.suppress(ZeroDivisionError, OverflowError):
+            size = int(whole) + Fraction(int(numerator), int(denominator))
+            # "1 000/3" has a thousands separator, and is no mixed number.
+            if parts[2] is None or (size < int(whole) + 1 and not numerator.startswith("0")):
+                return float(-size if sign == "-" else size)
+    raise ValueError(f'{value!r} is not a number or a fraction such as "7/10" or "1 1/2"')
 
 
 _Number = Annotated[pydantic.FiniteFloat, pydantic.BeforeValidator(_fraction)]
@@ -49,10 +61,9 @@ def table_game(document: Any) -> TableGame:
     """The game that a parsed game file, or a dict of the same form, describes."""
     file = validate(_GameFile, document)
     signals = len(file.actions) if file.signals is None else file.signals
-    for field, names in (("states", file.states), ("actions", file.actions), ("signals", signals)):
-        if isinstance(names, list) and (twice := [name for name, n in Counter(names).items() if n > 1]):
-            rows = [str(row) for row, name in enumerate(names, 1) if name == twice[0]]
-            raise InputError(f"{field}: {twice[0]!r} is repeated, in rows {' and '.join(rows)}")
+    for field in ("states", "actions", "signals", "observation", "sender_observation"):
+        if isinstance(names := getattr(file, field), list):
+            _check_labels(field, names, may_repeat=field.endswith("observation"))
 
     state, action = ("state", file.states), ("action", file.actions)
     labels = file.observation if file.observation is not None else [""] * len(file.states)
@@ -61,18 +72,19 @@ def table_game(document: Any) -> TableGame:
     if file.sender_observation is not None:
         _check_shape("sender_observation", file.sender_observation, [state])
         view = _numbered(list(zip(file.sender_observation, labels, strict=True)))
-    cumulative = None
+    transition = None
     if file.transition is not None:
         if "horizon" not in file.model_fields_set:
             raise InputError("transition is given without horizon; say how many steps an episode has")
         if (entries := len(file.states) ** 2 * len(file.actions)) > MOST_TRANSITIONS:
             raise InputError(f"transition: {entries:,} entries are over the limit of {MOST_TRANSITIONS:,}")
-        cumulative = _distributions("transition", file.transition, [state, action, state]).cumsum(axis=-1)
+        transition = _distributions("transition", file.transition, [state, action, state])
     tables: dict[str, Any] = {
         "initial": _distributions("prior", file.prior, [state]),
         "sender_reward": _payoffs("sender_reward", file.sender_reward, [state, action]),
         "receiver_reward": _payoffs("receiver_reward", file.receiver_reward, [state, action]),
-        "cumulative_transition": cumulative,
+        "transition": transition,
+        "cumulative_transition": None if transition is None else transition.cumsum(axis=-1),
     }
     return TableGame(
         _names=Names(tuple(file.states), tuple(file.actions), tuple(dict.fromkeys(labels))),
@@ -82,6 +94,32 @@ def table_game(document: Any) -> TableGame:
         horizon=file.horizon,
         **tables,
     )
+
+
+def _check_labels(field: str, labels: list[str], *, may_repeat: bool) -> None:
+    first_rows: dict[str | Decimal, int] = {}
+    for row, label in enumerate(labels):
+        first = first_rows.setdefault(_reading(label), row)
+        other, rows = labels[first], f"in rows {first + 1} and {row + 1}"
+        if other != label:
+            look_alike = unicodedata.normalize("NFC", other) == unicodedata.normalize("NFC", label)
+            pair = " and ".join(map(ascii if look_alike else repr, (other, label)))
+            advice = "spell them the same or rename one" if may_repeat else "rename one"
+            raise InputError(
+                f"{field}: {pair}, {rows}, differ only in case, spacing, Unicode form or how a number is "
+                f"written; {advice}"
+            )
+        if first != row and not may_repeat:
+            raise InputError(f"{field}: {label!r} is repeated, {rows}")
+
+
+def _reading(label: str) -> str | Decimal:
+    """What a reader takes a label for."""
+    plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    with contextlib.suppress(InvalidOperation):
+        if (number := Decimal(plain)).is_finite() and "_" not in plain and not re.match(r"0\d", plain):
+            return number  # "01" and "0_1" are codes, not numbers
+    return plain
 
 
 def _numbered(labels: list[Any]) -> tuple[int, ...]:
@@ -117,10 +155,4 @@ def _distributions(field: str, table: list[Any], axes: _Axes) -> np.ndarray:
 
 def _payoffs(field: str, table: list[Any], axes: _Axes) -> np.ndarray:
     _check_shape(field, table, axes)
-    payoffs = np.array(table)
-    if 0 < np.ptp(payoffs) < _FINEST_SPREAD * np.abs(payoffs).max():
-        raise InputError(
-            f"{field}: payoffs near {payoffs.mean():.6g} that differ by only {np.ptp(payoffs):.3g} are too "
-            "close for 32-bit arithmetic; subtract a constant from all of them"
-        )
-    return payoffs
+    return np.array(table)

@@ -119,7 +119,8 @@ class SignalingGame(Settings, abc.ABC):
 
     def observe(self, state: Array) -> Array:
         """The codes that the receiver sees."""
-        return jnp.zeros(0, jnp.int32)
+        receivers = self.layout.receivers
+        return jnp.zeros((receivers, 0) if receivers > 1 else 0, jnp.int32)
 
     def sender_view(self, state: Array) -> Array:
         """What the sender sees. With `view_sizes`, its codes, which include all that receivers observe."""

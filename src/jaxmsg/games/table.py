@@ -10,7 +10,10 @@ from jaxmsg.settings import setting
 
 
 class TableGame(FiniteGame):
-    """A state is its own index. `jaxmsg.games.files.table_game` builds one from checked input."""
+    """A state is its own index. `jaxmsg.games.files.table_game` builds one from checked input.
+
+    Its tables stay in 64 bits on the host, where the solver reads them.
+    """
 
     _names: Names
     _observation: tuple[int, ...]
@@ -18,7 +21,8 @@ class TableGame(FiniteGame):
     initial: Array  # [S]
     sender_reward: Array  # [S, A]
     receiver_reward: Array  # [S, A]
-    cumulative_transition: Array | None  # [S, A, S], summed along the next state
+    transition: Array | None  # [S, A, S]
+    cumulative_transition: Array | None  # summed along the next state
     signals: int = setting(2, "number of signals", ge=2)
     horizon: int = setting(1, "steps in an episode", ge=1, le=10_000)
 
@@ -61,8 +65,8 @@ class TableGame(FiniteGame):
         return state if self._sender_observation is None else jnp.asarray(self._sender_observation)[state]
 
     def transitions(self) -> Transitions:
-        assert self.cumulative_transition is not None
-        return Transitions.from_table(jnp.diff(self.cumulative_transition, prepend=0.0))
+        assert self.transition is not None
+        return Transitions.from_table(self.transition)
 
 
 def _draw(cumulative: Array, row: tuple[Array, ...], uniform: Array) -> Array:

@@ -63,18 +63,27 @@ def final_metrics(manifest: Manifest, snapshot: Snapshot, references: References
         # Never is infinite, not missing: statistics must count such a run as the slowest.
         first = np.min(columns["update"][columns[manifest.reported[0]] >= level] * 1.0, initial=np.inf)
         metrics[name] = first * per_update if snapshot.finite else np.nan
-    if (yardstick := references.yardstick) is not None:
-        distance = yardstick.optimum - yardstick.random
-        # Where obedience allows no more than random play gives, a share of the way means nothing.
-        meaningful = distance > 1e-6 * max(abs(yardstick.optimum), abs(yardstick.random))
-        share = (float(metrics[manifest.reported[0]]) - yardstick.random) / distance if meaningful else np.nan
-        metrics |= {
-            "optimum_share": np.float32(share),
-            "optimum": np.float32(yardstick.optimum),
-            "optimum_kind": "solved" if yardstick.solved else "upper bound",
-            "random_return": np.float32(yardstick.random),
-        }
+    if references.yardstick is not None:
+        metrics |= share_columns(references.yardstick, float(metrics[manifest.reported[0]]))
     return metrics
+
+
+def share_columns(yardstick: Yardstick, headline: float) -> dict[str, Any]:
+    """The share of the way from the lower of random play and silence to the optimum, and those three."""
+    silent, optimum = np.nan if yardstick.silent is None else yardstick.silent, yardstick.optimum
+    baselines = {"random_return": np.float32(yardstick.random), "silent_return": np.float32(silent)}
+    if optimum is None:
+        return baselines
+    start = np.fmin(yardstick.random, silent)
+    # The headline has 32 bits, so a share of a shorter way than this would be mostly rounding.
+    meaningful = optimum - start > 1e-5 * max(abs(optimum), abs(start))
+    return {
+        "optimum_share": np.float32((headline - start) / (optimum - start) if meaningful else np.nan),
+        "optimum": np.float32(optimum),
+        "optimum_kind": "solved" if yardstick.solved else "upper bound",
+        "optimum_constrained": yardstick.constrained,
+        **baselines,
+    }
 
 
 def status(snapshot: Snapshot) -> str:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.games.table import TableGame
 from jaxmsg.methods.signaling.obedience import Obedience
 from jaxmsg.methods.signaling.receiver import Receiver
 from jaxmsg.methods.signaling.sender import Sender
@@ -10,6 +13,8 @@ from jaxmsg.methods.signaling.sender import Sender
 MOST_SITUATIONS = 2**20
 MOST_SIGNALS = 4096
 MOST_BATCH_STEPS = 2**24
+# Payoffs that differ by this share of their size keep two digits of that difference in 32 bits.
+_FINEST_DIFFERENCE = 1e-5
 
 
 def conflicts(game: SignalingGame, sender: Sender, receiver: Receiver, obedience: Obedience) -> Iterator[str]:
@@ -34,3 +39,27 @@ def conflicts(game: SignalingGame, sender: Sender, receiver: Receiver, obedience
             f"a receiver has {situations:,} pairs of observation and signal, over the limit of "
             f"{MOST_SITUATIONS:,}; use fewer signals or let it see less"
         )
+    if isinstance(game, TableGame):
+        yield from _unresolved_payoffs(game)
+
+
+def _unresolved_payoffs(game: TableGame) -> Iterator[str]:
+    """Compare the size of the states' best payoffs with how far the other actions typically fall short."""
+    sequential = game.horizon > 1 and game.transition is not None
+    met = (np.asarray(game.initial) > 0) | (sequential and np.any(np.asarray(game.transition), axis=(0, 1)))
+    for field in ("sender_reward", "receiver_reward"):
+        table = np.asarray(getattr(game, field))[met]
+        # In a sequential game, payoffs that no action changes still make one state better than another.
+        rows = table.T if sequential and not np.ptp(table, axis=1).any() else table
+        ranked = np.sort(rows, axis=1)
+        best = ranked[:, -1]
+        worse = np.sum(ranked < best[:, None], axis=1)
+        # The median, so that a ruinous action does not pass for the stakes.
+        shortfall = best - ranked[np.arange(len(rows)), worse // 2]
+        sizes = np.abs(best) * (worse > 0)
+        if shortfall.sum() < _FINEST_DIFFERENCE * sizes.sum():
+            worst = sizes.argmax()
+            yield (
+                f"{field}: payoffs near {best[worst]:.6g} that differ by only {shortfall[worst]:.3g} are too "
+                "close for training, which is in 32 bits; subtract a constant from them"
+            )

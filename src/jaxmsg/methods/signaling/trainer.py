@@ -136,7 +136,8 @@ class SignalingTrainer(Trainer):
         from jaxmsg.methods.signaling.yardstick import yardstick  # SciPy is slow to import
 
         myopic = self.receiver.discount <= _MOST_MYOPIC_DISCOUNT and not self.receiver.memory
-        return yardstick(self.game) if myopic or self.game.layout.horizon == 1 else None
+        comparable = myopic or self.game.layout.horizon == 1
+        return yardstick(self.game, self.sender, self.obedience) if comparable else None
 
     def pictures(self) -> list[Picture]:
         return language_pictures(self.game, self._layout.signals)
