@@ -46,7 +46,10 @@ def exact_optimum(game):
         for step, state in itertools.product(range(steps), range(states))
     ]
     obedience = [
-        [(receiver[s, b] - receiver[s, a]) * (a == told and game["observation"][s] == seen) for _, s, a in cells]
+        [
+            (receiver[s, b] - receiver[s, a]) * (a == told and game["observation"][s] == seen)
+            for _, s, a in cells
+        ]
         for seen in np.unique(game["observation"]).tolist()
         for told, b in itertools.permutations(range(actions), 2)
     ]
@@ -109,7 +112,9 @@ def rewritten(game, rng):
     game["receiver_reward"][:, -1] = game["receiver_reward"].min(axis=1) - 10.0 ** rng.integers(13)
     game["sender_reward"][:, -1] = rng.choice([-1, 1]) * 10.0 ** rng.integers(13)
     # Offsets for each state. Where the sender can steer, its own must be the same everywhere.
-    offsets = np.round(rng.normal(size=(2, states + 1)) * 10.0 ** rng.integers([[7], [13]], size=(2, states + 1)))
+    offsets = np.round(
+        rng.normal(size=(2, states + 1)) * 10.0 ** rng.integers([[7], [13]], size=(2, states + 1))
+    )
     offsets[0] = offsets[0, 0] if steps > 1 else offsets[0]
     scales = 2.0 ** rng.integers(-40, 7, size=2)
     for name, offset, scale in zip(PAYOFFS, offsets, scales, strict=True):
@@ -150,7 +155,6 @@ def test_a_rewritten_game_has_the_exact_optimum_and_the_same_silence(sequential,
 )
 def test_the_methods_for_large_games_agree_with_the_exact_optimum(limit, sequential, accuracy, monkeypatch):
     monkeypatch.setattr(persuasion, limit, 0)
-    monkeypatch.setattr(persuasion, "_solve_whole", lambda *_: None)
     for seed in range(100, 110):
         check_rewriting(seed, sequential, accuracy)
 

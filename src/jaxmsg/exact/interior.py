@@ -12,6 +12,7 @@ from scipy import linalg
 
 _MOST_ITERATIONS = 100
 _GAP = 1e-10
+_DAMPING = 1e-13
 
 
 def interior_point(
@@ -34,18 +35,27 @@ def interior_point(
             best = error, x, multipliers
         if error < _GAP or not error < 1e3 * best[0] or (gap < 1e-3 * _GAP * np.sum(costs * x)):
             break
-        solve = _newton_system(gains, shares, x / z, slack / multipliers)
+        try:
+            solve = _newton_system(gains, shares, x / z, slack / multipliers)
+        except np.linalg.LinAlgError:
+            break
         # The first pass predicts how far the gap can fall, and the second corrects for its curvature.
         x_target, slack_target = -x * z, -slack * multipliers
         for _ in range(2):
             drift = (x_target - x * unpriced) / z
             d_multipliers, d_prices = solve(
-                short + slack_target / multipliers - _apply(gains, drift), missing - (shares * drift).sum(axis=0)
+                short + slack_target / multipliers - _apply(gains, drift),
+                missing - (shares * drift).sum(axis=0),
             )
             d_z = unpriced - shares * d_prices - _apply(transposed, d_multipliers)
             d_x, d_slack = (x_target - x * d_z) / z, (slack_target - slack * d_multipliers) / multipliers
             primal, dual = _stride(d_x / x, d_slack / slack), _stride(d_z / z, d_multipliers / multipliers)
-            ahead = x + primal * d_x, slack + primal * d_slack, z + dual * d_z, multipliers + dual * d_multipliers
+            ahead = (
+                x + primal * d_x,
+                slack + primal * d_slack,
+                z + dual * d_z,
+                multipliers + dual * d_multipliers,
+            )
             left = np.sum(ahead[0] * ahead[2]) + np.sum(ahead[1] * ahead[3])
             centre = (left / gap) ** 3 * gap / (x.size + slack.size)
             x_target = centre - x * z - d_x * d_z
@@ -70,23 +80,35 @@ def _newton_system(
     (actions, states), index = shares.shape, np.arange(len(shares))
     weighted = gains * weights[:, None]
     blocks = weighted @ gains.transpose(0, 2, 1)
-    blocks[:, index, index] = (blocks[:, index, index] + diagonal) * (1 + 1e-13)
+    blocks[:, index, index] = (blocks[:, index, index] + diagonal) * (1 + _DAMPING)
     links, totals = (weighted * shares[:, None]).reshape(-1, states), np.sum(shares**2 * weights, axis=0)
     by_states = states <= actions**2
     if by_states:
-        inverses = np.linalg.inv(blocks)
-        reduced = (inverses @ links.reshape(gains.shape)).reshape(links.shape)
-        joined = np.diag(totals) - links.T @ reduced
+        whiten = np.linalg.inv(np.linalg.cholesky(blocks))
+        reduced = (whiten @ links.reshape(gains.shape)).reshape(links.shape)
+        joined = np.diag(totals * (1 + _DAMPING)) - reduced.T @ reduced
     else:
-        reduced = links / totals
-        joined = linalg.block_diag(*blocks) - reduced @ links.T
+        reduced = links / np.sqrt(totals)
+        joined = linalg.block_diag(*blocks) - reduced @ reduced.T
     factors = linalg.lapack.dgetrf(joined)[:2]  # if it is singular the step is NaN, which ends the search
 
     def solve(for_rows: np.ndarray, for_states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if by_states:
-            prices = linalg.lu_solve(factors, for_states - for_rows.ravel() @ reduced, check_finite=False)
-            return _apply(inverses, for_rows - (links @ prices).reshape(for_rows.shape)), prices
-        multipliers = linalg.lu_solve(factors, for_rows.ravel() - reduced @ for_states, check_finite=False)
+            white = _apply(whiten, for_rows).ravel()
+            prices = linalg.lu_solve(factors, for_states - white @ reduced, check_finite=False)
+            return _apply(whiten.mT, (white - reduced @ prices).reshape(for_rows.shape)), prices
+        known = for_rows.ravel() - links @ (for_states / totals)
+        multipliers = linalg.lu_solve(factors, known, check_finite=False)
         return multipliers.reshape(for_rows.shape), (for_states - multipliers @ links) / totals
 
-    return solve
+    def refined(for_rows: np.ndarray, for_states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Near the optimum the system is almost singular, so its solution is corrected once."""
+        multipliers, prices = solve(for_rows, for_states)
+        moved = weights * (_apply(gains.mT, multipliers) + shares * prices)
+        more = solve(
+            for_rows - _apply(gains, moved) - diagonal * multipliers,
+            for_states - (shares * moved).sum(axis=0),
+        )
+        return multipliers + more[0], prices + more[1]
+
+    return refined

@@ -1,6 +1,5 @@
 """Three ways to solve the persuasion program, by its size. `Program` verifies whatever they find."""
 
-import contextlib
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ _MOST_SIMPLEX_ENTRIES = 100_000
 _MOST_MIXTURE_ENTRIES = 3_000_000
 _WHOLE_TOLERANCE = 1e-9
 _INTERIOR_TOLERANCE = 1e-7
+_MOST_ROUNDS = 4
 _MOST_STAGES = 16
 
 
@@ -47,11 +47,7 @@ def optimal_persuasion(
         affordable = _MOST_MIXTURE_ENTRIES // (program.constraints.shape[0] + 1)
         _generate_columns(program, min(evaluations, affordable), tolerance)
     else:
-        block = np.bincount(program.observation).max() * len(process.sender) ** 2
-        large = process.horizon == 1 and block > _MOST_SIMPLEX_ENTRIES
-        if large:
-            _solve_by_observation(program)
-        _solve_whole(program, _INTERIOR_TOLERANCE if large else _WHOLE_TOLERANCE)
+        _solve_whole(program)
     if program.occupancy is None:
         return None
     visits = program.occupancy.sum(axis=0)
@@ -60,7 +56,25 @@ def optimal_persuasion(
     return Persuasion(optimum, theirs, bound, program.policy(program.occupancy), program.closed(tolerance))
 
 
-def _solve_whole(program: Program, tolerance: float) -> None:
+def _solve_whole(program: Program) -> None:
+    process = program.process
+    block = np.bincount(program.observation).max() * len(process.sender) ** 2
+    large = process.horizon == 1 and block > _MOST_SIMPLEX_ENTRIES
+    tolerance = _INTERIOR_TOLERANCE if large else _WHOLE_TOLERANCE
+    # The variables' units come from the best scheme so far, so a much better one is worth another round.
+    for _ in range(_MOST_ROUNDS):
+        stakes = program.bound - program.value
+        if large and not program.closed(tolerance):
+            used = _solve_by_observation(program) | (program.honest > 0)
+            _simplex(program, tolerance, used)
+        if not program.bound - program.value < 1e-2 * stakes or not large:
+            _simplex(program, tolerance, True)
+        if program.closed(tolerance) or not program.bound - program.value < stakes / 2:
+            return
+
+
+def _simplex(program: Program, tolerance: float, used: np.ndarray | bool) -> None:
+    """HiGHS on the recommendations [A, S] that are `used`."""
     if program.closed(tolerance):
         return
     process = program.process
@@ -73,7 +87,7 @@ def _solve_whole(program: Program, tolerance: float) -> None:
         np.tile(program.rewards.ravel(), steps),
         (sparse.hstack([program.constraints] * steps), program.floor),
         (flow, np.pad(process.prior, (0, (steps - 1) * states))),
-        program.ceilings().ravel(),
+        (program.ceilings() * used).ravel(),
         process.values(program.allowed(program.rewards)).ravel(),
     ):
         program.offer(occupancy.reshape(steps, actions, states))
@@ -82,8 +96,8 @@ def _solve_whole(program: Program, tolerance: float) -> None:
             return
 
 
-def _solve_by_observation(program: Program) -> None:
-    """In a one-step game each observation is a program of its own."""
+def _solve_by_observation(program: Program) -> np.ndarray:
+    """In a one-step game each observation is a program of its own. Returns the recommendations in use."""
     process, (ceilings,) = program.process, program.ceilings()
     rewards, actions = program.allowed(program.rewards), len(ceilings)
     weights, multipliers = process.plan(rewards)[0], np.zeros(program.constraints.shape[0])
@@ -101,7 +115,7 @@ def _solve_by_observation(program: Program) -> None:
         costs = np.where(units > 0, rewards[:, states].max(axis=0) - rewards[:, states], 0) * units
         price = np.median(costs[costs > 0]) if costs.any() else 1.0
         # A variable or a constraint that is left out stays as a harmless one, which keeps the arrays dense.
-        with np.errstate(all="ignore"), contextlib.suppress(np.linalg.LinAlgError):
+        with np.errstate(all="ignore"):
             found, prices = interior_point(
                 np.where(units > 0, costs / price, 1),
                 gains / sizes[..., None],
@@ -111,6 +125,7 @@ def _solve_by_observation(program: Program) -> None:
             weights[:, states], multipliers[rows] = found * units, (prices * price / sizes)[pairs]
     program.offer(weights)
     program.tighten(multipliers)
+    return weights > 1e-6 * ceilings
 
 
 def _generate_columns(program: Program, evaluations: int, tolerance: float) -> None:

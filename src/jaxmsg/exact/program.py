@@ -15,7 +15,7 @@ from scipy import sparse
 
 from jaxmsg.exact.planning import EPSILON, Process
 
-_MOST_REPAIRS = 4
+_MOST_REPAIRS = 12
 
 
 class Program:
@@ -51,7 +51,7 @@ class Program:
         cells = np.broadcast_to(action * states + state, gains.shape)[kept]
         rows = (np.cumsum(needed) - 1)[constraint[kept]]
         self.constraints = sparse.csr_array((gains[kept], (rows, cells)), (needed.sum(), actions * states))
-        self._sizes = abs(self.constraints)
+        self._wins, self._losses = self.constraints.maximum(0), (-self.constraints).maximum(0)
         # The observation [rows] and the two actions of each constraint, and the observation [S] of each state.
         self.labels = np.unravel_index(np.flatnonzero(needed), (count // actions**2, actions, actions))
         self.observation = observation
@@ -78,40 +78,52 @@ class Program:
         return float(np.sum(visits * self.rewards))
 
     def ceilings(self) -> np.ndarray:
-        """What each variable [T, A, S] cannot exceed, which is the natural unit for it."""
-        reach, entries = self.process.reach, self.constraints.tocoo()
-        budgets = self.constraints.maximum(0) @ np.tile(reach.sum(axis=0), len(self.rewards))
-        losing = entries.data < 0
-        most = np.where(self.forbidden, 0.0, 1.0).ravel()
-        np.minimum.at(most, entries.col[losing], budgets[entries.row[losing]] / -entries.data[losing])
-        return np.minimum(reach[:, None], most.reshape(self.rewards.shape))
+        """What each variable [T, A, S] cannot exceed at the optimum, which is the natural unit for it."""
+        process, losing, rewards = self.process, self._losses.tocoo(), self.allowed(self.rewards)
+        ceilings = process.reach[:, None] * ~self.forbidden
+        # The optimum costs the sender no more than the best scheme so far does.
+        if 0 < (cost := self._unconstrained - self.value) < np.inf:
+            values = process.values(rewards)
+            onward = (process.moves @ np.vstack([values[1:], 0 * values[0]]).T).T.reshape(ceilings.shape)
+            ceilings = np.minimum(ceilings, cost / np.maximum(values[:, None] - rewards - onward, cost))
+        # And no variable can lose more in a constraint than all the others can win.
+        budgets, most = self._wins @ ceilings.sum(axis=0).ravel(), np.ones(rewards.size)
+        np.minimum.at(most, losing.col, budgets[losing.row] / losing.data)
+        return np.minimum(ceilings, most.reshape(rewards.shape))
 
     def tighten(self, multipliers: np.ndarray) -> None:
         """Lower the bound to what these multipliers prove."""
-        rounding = EPSILON * (multipliers @ self._sizes).reshape(self.rewards.shape)
+        rounding = EPSILON * (multipliers @ self._wins + multipliers @ self._losses).reshape(
+            self.rewards.shape
+        )
         best = self.process.prior @ self.process.values(self.lagrangian(multipliers) + rounding)[0]
         self.bound = min(self.bound, float(best - self.floor * multipliers.sum()))
 
     def offer(self, weights: np.ndarray) -> None:
         """Keep the scheme that recommends in proportion to `weights` ([T,] A, S), if obedient and better.
 
-        Solvers leave traces of recommendations that would not be obeyed. Honest ones take their place.
+        Solvers miss constraints by a little, and leave traces of recommendations that would not be obeyed.
+        So a broken constraint gives up just enough of its losing recommendations, for honest ones. If that
+        keeps breaking others, the action is not recommended at that observation except honestly.
         """
-        policy = self.policy(weights)
-        for _ in range(_MOST_REPAIRS):
+        policy, losing = self.policy(weights), self._losses.tocoo()
+        for attempt in range(_MOST_REPAIRS):
             occupancy = self.process.occupancy(policy)
             visits = occupancy.sum(axis=0)
-            slack = self.constraints @ visits.ravel() - self.floor
-            broken = ~(slack >= -self.process.precision * (self._sizes @ visits.ravel()))
-            disobeyed = np.zeros((self.observation.max() + 1, len(visits)), bool)
-            disobeyed[self.labels[0][broken], self.labels[1][broken]] = True
-            withdrawn = disobeyed[self.observation].T | (self.forbidden & (visits > 0))
-            if not withdrawn.any():
+            won, lost = self._wins @ visits.ravel() - self.floor, self._losses @ visits.ravel()
+            broken = ~(won >= (1 - self.process.precision) * lost)
+            if not broken.any() and not visits[self.forbidden].any():
                 if (value := self.worth(visits)) > self.value:
                     self.value, self.occupancy = value, occupancy
                 return
-            lost = np.sum(policy * withdrawn, axis=-2, keepdims=True)
-            policy = policy * ~withdrawn + lost * self.honest
+            kept = np.divide(won, lost, out=np.zeros(len(won)), where=broken & (lost > 0)).clip(0)
+            cut, withdrawn = broken[losing.row], self.forbidden.astype(float)
+            np.maximum.at(withdrawn.ravel(), losing.col[cut], 1 - kept[losing.row[cut]])
+            if attempt >= _MOST_REPAIRS - 3:
+                disobeyed = np.zeros((self.observation.max() + 1, len(visits)), bool)
+                disobeyed[self.labels[0][broken], self.labels[1][broken]] = True
+                withdrawn[disobeyed[self.observation].T] = 1
+            policy = policy * (1 - withdrawn) + np.sum(policy * withdrawn, -2, keepdims=True) * self.honest
 
     def policy(self, weights: np.ndarray) -> np.ndarray:
         """`weights` as probabilities of actions; honest in a state that has none."""

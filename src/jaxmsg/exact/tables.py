@@ -56,4 +56,6 @@ def host_tables(game: FiniteGame) -> Tables:
 
 def _moves(game: FiniteGame) -> Transitions:
     nowhere = np.zeros(0, np.int32)
-    return game.transitions() if game.layout.horizon > 1 else Transitions(nowhere, nowhere, nowhere, np.zeros(0))
+    return (
+        game.transitions() if game.layout.horizon > 1 else Transitions(nowhere, nowhere, nowhere, np.zeros(0))
+    )
