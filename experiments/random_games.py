@@ -52,8 +52,11 @@ def main() -> None:
             game = random_game(rng, kind == "sequential", state_blind=len(shares) % 2 == 1)
             size = f"{len(game['states'])} states, {len(game['actions'])} actions"
             solution = jaxmsg.solve(game)
-            if (room := solution.optimum - solution.random[0]) <= 0:
-                print(f"{kind}, {size}: random play beats the obedient optimum, so it has no share")
+            start = min(solution.random[0], (solution.silent or solution.random)[0])
+            if (room := solution.optimum - start) <= 1e-5 * abs(start):
+                print(
+                    f"{kind}, {size}: the optimum beats neither random play nor silence, so it has no share"
+                )
                 continue
             shares.append(share := train(game)["optimum_share"])
             print(f"{kind}, {size}: {share:.1%} of {room:.3f}", flush=True)

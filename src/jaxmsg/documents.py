@@ -59,7 +59,8 @@ def _explain(error: str, content: str) -> str:
             if number.start() <= column - start < number.end():
                 if number[2] == "%":
                     return f"line {place[1]}: {percentage_advice(number[0])}"
-                return f'line {place[1]}: {number[0]} is a bare fraction; write a decimal, or "{number[0]}" in a game'
+                advice = f'write a decimal, or in a game file, "{number[0]}" with the quotes'
+                return f"line {place[1]}: {number[0]} is a bare fraction; {advice}"
     return error
 
 

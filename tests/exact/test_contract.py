@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import pytest
 
 import jaxmsg
@@ -27,3 +29,25 @@ def test_a_broken_game_is_refused_before_training(root, right, wrong, message):
     with pytest.raises(jaxmsg.InputError, match=message):
         jaxmsg.train("game.py:Fishery", out="out")
     assert not Path("out").exists()
+
+
+class Jury(jaxmsg.FiniteGame):
+    @property
+    def layout(self):
+        return jaxmsg.Layout(actions=2, signals=2, state_sizes=(2,), receivers=2)
+
+    def prior(self):
+        return jnp.full(2, 0.5)
+
+    def reset(self, key):
+        return jax.random.randint(key, (1,), 0, 2)
+
+    def rewards(self, state, action):
+        return action.prod(), action == state[0]
+
+
+def test_several_receivers_need_no_observe(trainer):
+    assert len(jaxmsg.check(Jury())) == 2
+    learner = trainer(Jury(), "sgoc")
+    state = jax.eval_shape(lambda key: learner.update(learner.init(key))[0], jax.random.key(0))
+    assert "receiver_1_return" in jax.eval_shape(learner.evaluate, state)

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -91,3 +93,88 @@ def test_the_optimum_follows_scale_and_offset():
 def test_what_cannot_be_solved_is_refused(changes, message):
     with pytest.raises(jaxmsg.InputError, match=message):
         jaxmsg.solve("reaching-goals", set=changes)
+
+
+def test_a_ruinous_payoff_hides_nothing_from_the_printed_table(prosecutor):
+    game = prosecutor | {
+        "states": ["innocent", "guilty", "child"],
+        "prior": [0.55, 0.25, 0.2],
+        "sender_reward": [[0, 1], [0, 1], [0, -1e11]],
+        "receiver_reward": [[1, 0], [0, 1], [1, 0]],
+    }
+    rows = {line[:16].strip(): line[16:].split() for line in str(jaxmsg.solve(game)).splitlines()}
+    assert rows["obedient optimum"] == ["0.5", "0.75"]
+    assert (rows["dictator"], rows["silent sender"]) == (["0.8", "0.45"], ["0", "0.75"])
+    assert "myopic" in str(jaxmsg.solve(game))
+
+
+def test_offsets_too_large_to_train_on_are_solved(prosecutor):
+    game = prosecutor | {"receiver_reward": [[1e11 + 1, 1e11], [0, 1]]}
+    assert jaxmsg.solve(game).optimum == pytest.approx(0.6, abs=1e-12)
+    with pytest.raises(jaxmsg.InputError, match=r"receiver_reward: payoffs near 1e\+11 .* 32 bits"):
+        jaxmsg.train(game)
+
+
+@pytest.mark.parametrize("payoffs", [[[1, 0], [5e3, 5e3]], [[1, -1e12], [0, 1]], [[1, 0], [7, 7.00001]]])
+def test_payoffs_that_32_bits_resolve_may_be_trained_on(trainer, prosecutor, payoffs):
+    assert trainer(prosecutor | {"receiver_reward": payoffs}, "direct").game.layout.actions == 2
+
+
+@pytest.mark.parametrize(("states", "actions"), [(21, 21), (41, 101), (401, 21)])
+def test_a_convex_sender_on_a_grid_has_no_gap(states, actions):
+    """The receiver matches the mean and the sender wants it high, so the optimum is known by algebra."""
+    truth, guess = np.linspace(0, 1, states)[:, None], np.linspace(0, 1, actions)
+    tables = {"states": truth.ravel(), "actions": guess, "prior": np.full(states, 1 / states)}
+    solution = jaxmsg.solve(
+        tables | {"sender_reward": guess**2 + 0 * truth, "receiver_reward": -((guess - truth) ** 2)}
+    )
+    # Full disclosure is about the least, and the guess can exceed the mean by at most half a step.
+    assert np.mean(truth**2) < solution.optimum < np.mean((truth + 0.5 / (actions - 1)) ** 2)
+    assert solution.upper_bound - solution.optimum < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("changes", "silent"),
+    [
+        ({}, (0, 0.7)),
+        ({"prior": ["2/3", "1/3"], "receiver_reward": [[0.1, 0], [0, 0.2]]}, (1, 0.2 / 3)),
+        ({"observation": ["calm", "nervous"]}, (0.3, 1)),
+    ],
+)
+def test_silence_in_one_step(prosecutor, changes, silent):
+    found = json.loads(json.dumps(jaxmsg.solve(prosecutor | changes).to_json()))["silent"]
+    assert (found["sender"], found["receiver"]) == pytest.approx(silent)
+
+
+@pytest.mark.parametrize(
+    ("next_states", "convictions"),
+    [
+        # Each verdict makes the other right next time. The receiver mixes, with chance p of convicting,
+        # so that half of the 4 steps are guilty: 0.3 + 3 (1 - p) = 2.
+        ([[0, 1], [1, 0]], 4 * 1.3 / 3),
+        # Each verdict proves itself right. Of the three fixed points, the sender likes this one.
+        ([[1, 0], [0, 1]], 4),
+        ([[0.4, 0.6], [0.4, 0.6]], 4),
+    ],
+)
+def test_silence_in_a_sequential_game_is_a_fixed_point(prosecutor, next_states, convictions):
+    solution = jaxmsg.solve(prosecutor | {"horizon": 4, "transition": [next_states] * 2})
+    assert solution.silent[0] == pytest.approx(convictions)
+
+
+def test_silence_is_left_out_where_the_search_is_too_large():
+    solution = jaxmsg.solve("reaching-goals")
+    assert solution.to_json()["silent"] is None
+    assert "silent sender" not in str(solution)
+
+
+@pytest.mark.parametrize(("states", "actions"), [(30, 12), (90, 4)])
+def test_the_interior_point_method_alone_matches_the_simplex_method(states, actions, monkeypatch):
+    sender, receiver = np.random.default_rng(states).normal(size=(2, states, actions))
+    game = {"states": np.arange(states), "actions": np.arange(actions), "prior": np.full(states, 1 / states)}
+    game |= {"sender_reward": sender, "receiver_reward": receiver, "observation": np.arange(states) % 2}
+    expected = jaxmsg.solve(game).optimum
+    monkeypatch.setattr(persuasion, "_MOST_SIMPLEX_ENTRIES", 0)
+    monkeypatch.setattr(persuasion, "_simplex", lambda *_: None)
+    found = jaxmsg.solve(game)
+    assert [found.optimum, found.upper_bound] == pytest.approx([expected] * 2, abs=1e-6)

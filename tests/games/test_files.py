@@ -20,7 +20,12 @@ SEQUENTIAL = {"horizon": 3, "transition": [[[1, 0], [0, 1]], [[0.5, 0.4], [0, 1]
             {"receiver_reward": [[1, 0], [float("nan"), 1]]},
             "receiver_reward, row 2, entry 1: must be a finite",
         ),
-        ({"receiver_reward": [[1e9, 1e9 + 1], [1e9, 1e9]]}, "subtract a constant"),
+        ({"prior": ["70%", 0.3]}, "prior, row 1: '70%' is a percentage"),
+        ({"prior": ["1 000/3000", 0.3]}, "prior, row 1: '1 000/3000' is not a number"),
+        ({"observation": ["Calm", "calm"]}, "observation: 'Calm' and 'calm', in rows 1 and 2, differ only"),
+        ({"observation": [1, 1.0]}, "observation: '1' and '1.0'"),
+        ({"sender_observation": ["\u00e9", "e\u0301"]}, r"sender_observation: '\\xe9' and 'e\\u0301'"),
+        ({"actions": ["let go", "Let  go"]}, "actions: .* rename one"),
         ({"actions": ["x", "x"]}, "actions: 'x' is repeated, in rows 1 and 2"),
         ({"priors": [1, 0]}, "unknown key 'priors'; did you mean 'prior'"),
         ({"Prior": [1, 0]}, "'prior' is given twice"),
@@ -58,6 +63,12 @@ def test_a_file_as_windows_saves_it_loads():
         ("a.toml", "states = []".encode("utf-16"), "save it as UTF-8"),
         ("a.json", b"[]", "expected a table"),
         ("a.json", b'{"prior": 1, "prior": 2}', "given twice"),
+        ("a.toml", b"horizon = 1\r\nprior = [70%, 30%]", "line 2: 70% is a percentage"),
+        ("a.toml", b"prior = [0.3, 7/10]", 'line 1: 7/10 is a bare fraction.*"7/10"'),
+        ("a.json", b'{"prior": [7 / 10]}', "7 / 10 is a bare fraction"),
+        pytest.param("a.toml", b"prior = " + b"[" * 5000, "nested more than 16", id="deep lists"),
+        pytest.param("a.toml", b"[" + b"a." * 1500 + b"a]", "nested more than 16", id="deep tables"),
+        pytest.param("a.json", b"[" * 200_000, "nested more than 16", id="deep JSON"),
         ("a.txt", b"", "must end in .toml or .json"),
     ],
 )
@@ -74,3 +85,16 @@ def test_an_observation_limits_persuasion(prosecutor):
 @pytest.mark.parametrize("example", ["prosecutor.toml", "maintenance.toml", "fishery.py:Fishery"])
 def test_the_examples_keep_the_contract(root, example):
     assert len(jaxmsg.check(root / "examples" / example)) == 3
+
+
+def test_a_file_over_the_limit_is_refused_unread():
+    with Path("big.toml").open("wb") as file:
+        file.truncate(33_000_000)
+    with pytest.raises(jaxmsg.InputError, match="over the limit of 32 MB"):
+        jaxmsg.solve("big.toml")
+
+
+def test_mixed_numbers_are_read_as_people_mean_them(prosecutor):
+    payoffs = [["1/4", "-2 3/4"], ["-1/2", "2 1/2"]]
+    assert jaxmsg.solve(prosecutor | {"receiver_reward": payoffs}).honest[1] == pytest.approx(0.925)
+    assert jaxmsg.solve(prosecutor | {"receiver_reward": payoffs}).optimum == pytest.approx(0.6)

@@ -24,9 +24,8 @@ def test_the_summary_has_the_promised_columns(letter_sweep):
     ]
     summary = letter_sweep.summary
     assert set(summary["env_steps"]) == {1500 * 1024}
-    np.testing.assert_allclose(
-        summary["optimum_share"], (summary["sender_return"] - 0.5) / (1 / 6), atol=1e-5
-    )
+    optimum = 2 / 3 - summary["obedience.threshold"]
+    np.testing.assert_allclose(summary["optimum_share"], summary["sender_return"] / optimum, atol=1e-5)
     assert Image.open(letter_sweep.path / "curves.png").width > 600
 
 
@@ -106,16 +105,14 @@ def test_a_long_episode_is_worst_only_in_a_race(game, worst):
     np.testing.assert_equal(results.table(["episode_length"])["worst"][0], worst)
 
 
-def test_an_optimum_that_takes_too_long_is_shown_as_a_bound(monkeypatch):
-    from jaxmsg.games.reaching_goals import ReachingGoals
-
+def test_an_optimum_that_takes_too_long_is_shown_as_a_bound(trainer, monkeypatch):
     monkeypatch.setattr(yardstick, "_WORK", 0)
-    game = ReachingGoals(goal_reward=0.0)
-    found = yardstick.yardstick(game)
+    goals = trainer("reaching-goals", "sgoc", game__goal_reward=0)
+    found = goals.yardstick()
     assert not found.solved
     assert found.optimum == pytest.approx(-52.62, abs=0.01)
     monkeypatch.setattr(yardstick, "optimal_persuasion", None)
-    assert yardstick.yardstick(game) == found
+    assert goals.yardstick() == found
 
 
 @pytest.mark.parametrize(

@@ -37,15 +37,14 @@ def pareto_frontier(process: Process, most_points: int = 33) -> np.ndarray:
     if not _apart(left, right):
         return np.array([right.returns])
     middle = best(sender + receiver)
-    points = [left, middle, right] if _apart(left, middle) and _apart(middle, right) else [left, right]
+    points = [left, middle, right] if _bulges(left, middle, right) else [left, right]
     gaps = list(itertools.pairwise(points))
     while gaps and len(points) < most_points:
         gaps.sort(key=lambda gap: np.prod(_normal(*gap)))
         left, right = gaps.pop()
         normal = _normal(left, right)
         middle = best(normal[0] * sender + normal[1] * receiver)
-        bulges = normal @ (middle.centred - left.centred) > normal @ (middle.rounding + left.rounding)
-        if bulges and _apart(left, middle) and _apart(middle, right):
+        if _bulges(left, middle, right):
             points.append(middle)
             gaps += [(left, middle), (middle, right)]
     return np.array([point.returns for point in sorted(points, key=lambda point: point.centred[0])])
@@ -53,6 +52,12 @@ def pareto_frontier(process: Process, most_points: int = 33) -> np.ndarray:
 
 def _normal(left: _Point, right: _Point) -> np.ndarray:
     return np.abs(left.centred - right.centred)[::-1]
+
+
+def _bulges(left: _Point, middle: _Point, right: _Point) -> bool:
+    """Whether `middle` lies between the others and beyond the line that joins them."""
+    beyond = _normal(left, right) @ (middle.centred - left.centred - middle.rounding - left.rounding) > 0
+    return bool(beyond) and _apart(left, middle) and _apart(middle, right)
 
 
 def _apart(left: _Point, right: _Point) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-_MOST_ITERATIONS = 100
+_MOST_ITERATIONS = 300
 _GAP = 1e-10
 _DAMPING = 1e-13
 
@@ -24,7 +24,8 @@ def interior_point(
     """
     x, z = np.full(costs.shape, 1 / len(costs)), 1 + costs  # z is the reduced cost
     x /= z
-    slack, multipliers, prices = np.ones(floors.shape), np.ones(floors.shape), np.zeros(costs.shape[1])
+    slack = 1 + _apply(np.abs(gains), x)
+    multipliers, prices = np.ones(floors.shape), np.zeros(costs.shape[1])
     transposed, best = gains.transpose(0, 2, 1), (np.inf, x, multipliers)
     for _ in range(_MOST_ITERATIONS):
         missing, short = 1 - (shares * x).sum(axis=0), floors + slack - _apply(gains, x)
@@ -33,7 +34,8 @@ def interior_point(
         error = max(gap / (np.sum(costs * x) + 1e-3), np.abs(missing).max(), np.abs(short).max())
         if error < best[0]:
             best = error, x, multipliers
-        if error < _GAP or not error < 1e3 * best[0] or (gap < 1e-3 * _GAP * np.sum(costs * x)):
+        stalled = best[0] < 1e-5 and (error > 1e3 * best[0] or gap < 1e-3 * _GAP * np.sum(costs * x))
+        if not error > _GAP or stalled:
             break
         try:
             solve = _newton_system(gains, shares, x / z, slack / multipliers)

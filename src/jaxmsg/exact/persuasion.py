@@ -1,5 +1,7 @@
 """Three ways to solve the persuasion program, by its size. `Program` verifies whatever they find."""
 
+import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +47,10 @@ def optimal_persuasion(
     entries = process.horizon * (process.sender.size + process.moves.nnz + program.constraints.nnz)
     if process.horizon > 1 and entries > _MOST_WHOLE_ENTRIES:
         affordable = _MOST_MIXTURE_ENTRIES // (program.constraints.shape[0] + 1)
-        _generate_columns(program, min(evaluations, affordable), tolerance)
+        left = _generate_columns(program, min(evaluations, affordable), tolerance)
+        # Mixing can stall, with work to spare, on payoffs that differ by many orders of magnitude.
+        if left > 0 and entries <= 10 * _MOST_WHOLE_ENTRIES and program.occupancy is not None:
+            _simplex(program, tolerance, True)
     else:
         _solve_whole(program)
     if program.occupancy is None:
@@ -63,13 +68,14 @@ def _solve_whole(program: Program) -> None:
     tolerance = _INTERIOR_TOLERANCE if large else _WHOLE_TOLERANCE
     # The variables' units come from the best scheme so far, so a much better one is worth another round.
     for _ in range(_MOST_ROUNDS):
-        stakes = program.bound - program.value
+        gap = program.bound - program.value
         if large and not program.closed(tolerance):
             used = _solve_by_observation(program) | (program.honest > 0)
             _simplex(program, tolerance, used)
-        if not program.bound - program.value < 1e-2 * stakes or not large:
+        # After such progress, a new round costs a large game less than all its variables would.
+        if not program.bound - program.value < 1e-2 * gap or not large:
             _simplex(program, tolerance, True)
-        if program.closed(tolerance) or not program.bound - program.value < stakes / 2:
+        if program.closed(tolerance) or not program.bound - program.value < gap / 2:
             return
 
 
@@ -128,8 +134,8 @@ def _solve_by_observation(program: Program) -> np.ndarray:
     return weights > 1e-6 * ceilings
 
 
-def _generate_columns(program: Program, evaluations: int, tolerance: float) -> None:
-    """Mix a few policies into an obedient one.
+def _generate_columns(program: Program, evaluations: int, tolerance: float) -> int:
+    """Mix a few policies into an obedient one. Returns how many of the `evaluations` are left.
 
     Plain column generation stalls when there are many constraints. So the policies come from
     minimising the dual, smoothed by an entropy bonus that shrinks in stages; HiGHS then mixes them.
@@ -138,7 +144,7 @@ def _generate_columns(program: Program, evaluations: int, tolerance: float) -> N
     dictator = process.plan(program.allowed(program.rewards))
     program.offer(dictator)
     if program.closed(tolerance):
-        return
+        return evaluations
     # A recipe is the multipliers and the temperature of a soft policy, or a policy itself.
     recipes: list[tuple[np.ndarray, float] | np.ndarray] = []
     values, slacks = [], []
@@ -166,6 +172,8 @@ def _generate_columns(program: Program, evaluations: int, tolerance: float) -> N
             add(policy, policy)
     sizes = constraints.max(axis=1).toarray().ravel()
     sizes[sizes <= 0] = 1
+    finest = np.full(len(sizes), np.inf)
+    np.minimum.at(finest, constraints.tocoo().row, np.abs(constraints.data))
     scaled, unit, temperature, value = np.zeros(len(sizes)), np.inf, 0.0, program.value
     for stage in range(_MOST_STAGES):
         left = evaluations - len(values)
@@ -180,19 +188,27 @@ def _generate_columns(program: Program, evaluations: int, tolerance: float) -> N
             program.tighten(scaled * unit / sizes)
             temperature /= 3
         last = len(values) >= evaluations or stage == _MOST_STAGES - 1
-        mixing = np.ones((1, len(values)))
-        for weights, _ in refinements(
-            np.array(values),
-            (sparse.csr_array(np.transpose(slacks)), 0.0),
-            (sparse.csr_array(mixing), np.ones(1)),
-            mixing[0],
-            np.array([max(values)]),
-        ):
+        for weights in _mixtures(np.array(values), np.transpose(slacks), 1e-9 * finest):
             value = float(weights @ values)
             if not (last or program.closed(tolerance, value)):
                 break
-            program.offer(sum(weights[column] * occupancy(column) for column in np.flatnonzero(weights)))
+            parts = (weight * occupancy(column) for column, weight in enumerate(weights) if weight)
+            program.offer(functools.reduce(np.add, parts))
             if program.closed(tolerance) or value - program.value <= 0.1 * tolerance * program.stakes(value):
                 break
         if last or program.closed(tolerance):
-            return
+            break
+    return evaluations - len(values)
+
+
+def _mixtures(values: np.ndarray, slacks: np.ndarray, negligible: np.ndarray) -> Iterator[np.ndarray]:
+    """Ever better weights on the policies, such that the mixed `slacks` [rows, policies] are at least 0."""
+    # Soft policies leave traces of every action, which `Program.offer` removes.
+    slacks = np.where(np.abs(slacks) < negligible[:, None], 0, slacks)
+    budgets = np.maximum(slacks.max(axis=1, keepdims=True), 0)
+    ceilings = np.divide(budgets, -slacks, out=np.ones_like(slacks), where=-slacks > budgets).min(
+        0, initial=1
+    )
+    total = sparse.csr_array(np.ones((1, len(values)))), np.ones(1)
+    for weights, _ in refinements(values, (sparse.csr_array(slacks), 0), total, ceilings, values.max()[None]):
+        yield weights

@@ -45,9 +45,11 @@ class Process:
         # Rounding to 32 bits leaves sums a little off 1, which a large payoff offset would magnify.
         totals = moves.sum(axis=1)
         moves.data /= np.repeat(totals, np.diff(moves.indptr))
-        prior = tables.prior / tables.prior.sum(dtype=float)
+        prior, observations = np.asarray(tables.prior, float), np.asarray(tables.observations)
         resolution = float(np.finfo(tables.receiver_rewards.dtype).eps)
-        return cls(prior, tables.observations, sender, receiver, moves, game.layout.horizon, resolution)
+        return cls(
+            prior / prior.sum(), observations, sender, receiver, moves, game.layout.horizon, resolution
+        )
 
     @property
     def precision(self) -> float:

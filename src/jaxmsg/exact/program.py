@@ -52,7 +52,7 @@ class Program:
         rows = (np.cumsum(needed) - 1)[constraint[kept]]
         self.constraints = sparse.csr_array((gains[kept], (rows, cells)), (needed.sum(), actions * states))
         self._wins, self._losses = self.constraints.maximum(0), (-self.constraints).maximum(0)
-        # The observation [rows] and the two actions of each constraint, and the observation [S] of each state.
+        # Each constraint's observation and two actions, and each state's observation.
         self.labels = np.unravel_index(np.flatnonzero(needed), (count // actions**2, actions, actions))
         self.observation = observation
 
@@ -131,7 +131,7 @@ class Program:
         return np.where(totals > 0, weights / np.where(totals > 0, totals, 1), self.honest)
 
     def stakes(self, value: float) -> float:
-        """What persuasion gains over honesty, kept within sight of what obedience costs the sender.
+        """What persuasion gains over honesty, kept within 0.001 to 10 times what obedience costs the sender.
 
         Either alone can be huge because of a payoff that the optimum never meets.
         """

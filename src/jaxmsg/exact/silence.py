@@ -13,11 +13,9 @@ from scipy import sparse
 
 from jaxmsg.exact.planning import Process
 
-# Counts of table entries visited by one Newton step: over all starts, and over the two that are needed.
-_WORK = 4e6
-_MOST_WORK = 2e8
-_MOST_UNKNOWNS = 128
-_MOST_STARTS = 512
+_WORK = 3e7  # table entries that one Newton step may visit, over all its starts
+_MOST_SUPPORTS = 512
+_MOST_DRAWN_STARTS = 64
 _NEWTON_STEPS = 16
 _NUDGE = 1e-7
 
@@ -58,23 +56,23 @@ class _Replies:
         self.unknown = self.open & (self.open.sum(axis=-1, keepdims=True) > 1)
 
     def best_fixed_point(self) -> np.ndarray | None:
-        """Newton's method starts from every support if it can. Otherwise all its starts must agree."""
+        """Newton's method starts from every support and from random policies, or not at all.
+
+        A few starts would not do: they can agree on a fixed point that is far from the best.
+        """
         process, unknowns = self.process, int(self.unknown.sum())
         work = (unknowns + 1) * process.horizon * (process.moves.nnz + process.sender.size)
-        if unknowns > _MOST_UNKNOWNS or (unknowns and 2 * work > _MOST_WORK):
+        count = math.prod(2 ** int(count) - 1 for count in self.open.sum(axis=-1))
+        if count > max(min(_WORK // work, _MOST_SUPPORTS), 1):
             return None
-        affordable = int(np.clip(_WORK // work, 2, _MOST_STARTS))
-        complete = math.prod(2 ** int(count) - 1 for count in self.open.sum(axis=-1)) <= affordable
-        supports = np.array(list(itertools.product(*map(_subsets, self.open))) if complete else [self.open])
-        extra = min(affordable - len(supports), 8)
-        drawn = np.random.default_rng(0).uniform(0.2, 1, (extra, *self.open.shape)) * self.open
-        policies = self._newton(_normalised(np.concatenate([supports, drawn])))
+        supports = np.array(list(itertools.product(*map(_subsets, self.open))))
+        extra = min(int(_WORK / 8 / work), _MOST_DRAWN_STARTS)
+        drawn = np.random.default_rng(0).gamma(0.5, size=(extra, *self.open.shape))
+        policies = self._newton(_normalised(np.concatenate([supports, drawn * self.open])))
         settled, returns, noise = self._judge(policies)
         if not settled.any():
             return None
         best = np.where(settled, returns, -np.inf).argmax()
-        if not complete and (settled.sum() < 2 or np.ptp(returns[settled]) > 100 * noise[best]):
-            return None
         # A receiver that stays indifferent has a continuum of fixed points, which Newton does not climb.
         seen, action = np.nonzero(self.unknown)
         shifted = np.repeat(policies[best][None], unknowns + 1, axis=0)

@@ -25,6 +25,10 @@ _ASSUMPTION = (
     "past, it takes its best immediate action. It breaks ties in the sender's favour, except that the "
     "honest sender's row splits them evenly."
 )
+_NO_SILENCE = (
+    "Silence is not shown: the uninformed receiver's actions change its beliefs, and the search for the "
+    "fixed point that is best for the sender was too large or inconclusive."
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -63,7 +67,7 @@ class Solution:
         sender, receiver = (_formatter(table[agent].to_numpy()[1:]) for agent in table)
         notes = [f"No obedient scheme gives the sender more than {sender(self.upper_bound)}.", _ASSUMPTION]
         if self.silent is None:
-            notes.append("Silence is not shown: no single way for the uninformed receiver to play was found.")
+            notes.append(_NO_SILENCE)
         parts = [
             table.to_string(formatters=[sender, receiver], col_space=9),
             "\n".join(textwrap.fill(note, 100) for note in notes),
