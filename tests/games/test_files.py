@@ -23,6 +23,7 @@ SEQUENTIAL = {"horizon": 3, "transition": [[[1, 0], [0, 1]], [[0.5, 0.4], [0, 1]
         ({"prior": ["70%", 0.3]}, "prior, row 1: '70%' is a percentage"),
         ({"prior": ["1 000/3000", 0.3]}, "prior, row 1: '1 000/3000' is not a number"),
         ({"observation": ["Calm", "calm"]}, "observation: 'Calm' and 'calm', in rows 1 and 2, differ only"),
+        ({"observation": ["calm.", "calm"]}, "observation: 'calm.' and 'calm'"),
         ({"observation": [1, 1.0]}, "observation: '1' and '1.0'"),
         ({"sender_observation": ["\u00e9", "e\u0301"]}, r"sender_observation: '\\xe9' and 'e\\u0301'"),
         ({"actions": ["let go", "Let  go"]}, "actions: .* rename one"),

@@ -45,12 +45,13 @@ def check_command(options: Namespace) -> None:
 
 
 def solve_command(options: Namespace) -> None:
+    from jaxmsg.documents import check_size
+
+    check_size(Path(options.game).expanduser())  # before the seconds that the other imports take
     import numpy as np
 
-    from jaxmsg.documents import check_size
     from jaxmsg.files import write_whole
 
-    check_size(Path(options.game).expanduser())  # before the seconds that JAX takes to import
     if options.scheme and not options.scheme.lower().endswith(".npz"):
         raise InputError(f"{options.scheme}: the scheme's file name must end in .npz")
     solution = jaxmsg.solve(options.game, set=_keys(options.set))

@@ -106,8 +106,8 @@ def _check_labels(field: str, labels: list[str], *, may_repeat: bool) -> None:
             pair = " and ".join(map(ascii if look_alike else repr, (other, label)))
             advice = "spell them the same or rename one" if may_repeat else "rename one"
             raise InputError(
-                f"{field}: {pair}, {rows}, differ only in case, spacing, Unicode form or how a number is "
-                f"written; {advice}"
+                f"{field}: {pair}, {rows}, differ only in case, spacing, a full stop, Unicode form or how a "
+                f"number is written; {advice}"
             )
         if first != row and not may_repeat:
             raise InputError(f"{field}: {label!r} is repeated, {rows}")
@@ -115,7 +115,7 @@ def _check_labels(field: str, labels: list[str], *, may_repeat: bool) -> None:
 
 def _reading(label: str) -> str | Decimal:
     """What a reader takes a label for."""
-    plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
     with contextlib.suppress(InvalidOperation):
         if (number := Decimal(plain)).is_finite() and "_" not in plain and not re.match(r"0\d", plain):
             return number  # "01" and "0_1" are codes, not numbers
