@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import inspect
 import os
 import typing
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +17,7 @@ from jaxmsg.errors import InputError, unknown
 
 T = TypeVar("T")
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
+_SMALLEST_FLOAT = float(np.finfo(np.float32).tiny)
 _NUMBERS = (float, float | None)
 _ARRAYS = (jax.Array, jax.Array | None)
 
@@ -29,11 +31,6 @@ def setting(default: T, meaning: str, *, traced: bool = False, **limits: float) 
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def redefault(parent: Any, name: str, default: T) -> T:
-    """The field `name` of `parent` with another default."""
-    return dataclasses.field(default=default, metadata=parent.__dataclass_fields__[name].metadata)
-
-
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 class Settings:
     """Subclasses are frozen dataclasses and pytrees.
@@ -43,6 +40,13 @@ class Settings:
     """
 
     def __init_subclass__(cls) -> None:
+        inherited = {field.name: field for base in cls.__mro__[:0:-1] for field in _declared(base)}
+        for name, field in inherited.items():
+            # A new default keeps the key's type, meaning and limits, even if it is not annotated.
+            default = vars(cls).get(name, field)
+            if not isinstance(default, dataclasses.Field) and not hasattr(default, "__get__"):
+                setattr(cls, name, dataclasses.field(default=default, metadata=field.metadata))
+                cls.__annotations__ = {name: field.type} | inspect.get_annotations(cls)
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
         traced = [
             field.name
@@ -52,8 +56,15 @@ class Settings:
         static = [field.name for field, _ in _fields(cls) if field.name not in traced]
         jax.tree_util.register_dataclass(cls, data_fields=traced, meta_fields=static)
 
+    def __new__(cls, **given: Any) -> Self:
+        settings = super().__new__(cls)
+        vars(settings)["_given"] = frozenset(given)  # a value that was typed beats a game's default
+        return settings
+
     def replace(self, **changes: Any) -> Self:
-        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+        changed = dataclasses.replace(self, **changes)  # type: ignore[type-var]
+        vars(changed)["_given"] = vars(self)["_given"].union(changes)
+        return changed
 
     def check(self) -> None:
         """Raise InputError if fields contradict each other. Runs on the host, before tracing."""
@@ -86,6 +97,18 @@ def keys(settings: Settings, prefix: str = "") -> Iterator[Key]:
         else:
             limits = tuple(field.metadata.get("limits", {}).items())
             yield Key(name, value, field.metadata.get("meaning", ""), kind, limits)
+
+
+def chosen_keys(settings: Settings, prefix: str = "") -> Iterator[str]:
+    """The keys that users' code sets: in a class of theirs, or as arguments of a group in one."""
+    theirs = [kind for kind in type(settings).__mro__ if not kind.__module__.startswith("jaxmsg.")]
+    declared = {name for kind in theirs for name in inspect.get_annotations(kind)}
+    chosen = declared | vars(settings)["_given"] if prefix else declared
+    for field, kind in _fields(type(settings)):
+        if field.name in chosen and _is_group(kind):
+            yield from chosen_keys(getattr(settings, field.name), f"{prefix}{field.name}.")
+        elif field.name in chosen:
+            yield prefix + field.name
 
 
 def values(settings: Settings) -> dict[str, Any]:
@@ -159,6 +182,13 @@ def _parse(key: Key, given: Any) -> Any:
         raise InputError(f"{key.name}={given!r}: {reason}") from None
     if isinstance(parsed, float) and not abs(parsed) <= LARGEST_FLOAT:
         raise InputError(f"{key.name}={given!r}: must be a finite 32-bit number")
+    excluded = [bound for relation, bound in key.limits if relation in ("gt", "lt")]
+    # JAX flushes numbers below the smallest normal one to zero.
+    if (
+        isinstance(parsed, float)
+        and (rounded := np.float32(parsed) * (abs(parsed) >= _SMALLEST_FLOAT)) in excluded
+    ):
+        raise InputError(f"{key.name}={given!r}: rounds to {rounded:g} in 32 bits, which is not allowed")
     return parsed
 
 
@@ -173,6 +203,10 @@ _type_hints: Any = functools.cache(typing.get_type_hints)
 def _fields(cls: Any) -> list[tuple[dataclasses.Field[Any], Any]]:
     kinds = _type_hints(cls)
     return [(field, kinds[field.name]) for field in dataclasses.fields(cls)]
+
+
+def _declared(cls: type) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
 
 
 def _is_group(kind: Any) -> bool:

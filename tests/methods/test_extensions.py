@@ -21,7 +21,7 @@ class TwoRecruiters(jaxmsg.SignalingGame):
 
     @property
     def layout(self):
-        return jaxmsg.Layout(2, 2, state_sizes=(2,), receivers=2, public=self.public)
+        return jaxmsg.Layout(2, 4, state_sizes=(2,), receivers=2, public=self.public)
 
     def reset(self, key):
         return jax.random.bernoulli(key, 0.2, (1,)).astype(jnp.int32)
@@ -112,6 +112,9 @@ def test_only_a_receiver_with_memory_can_use_an_earlier_observation():
         game, "sgoc", 1, set=changes | {"sender.learning_rate": 0}, sweep={"receiver.memory": [0, 8]}
     ).summary
     np.testing.assert_allclose(summary["receiver_return"], [0.5, 1], atol=0.05)
+    # No deviation that uses the memory was tried, so only the regret of the others is known.
+    assert summary["receiver_regret"].isna().tolist() == [False, True]
+    assert summary["receiver_regret_memoryless"][1] < 0.05
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@
 `finished`, and the same sweep `stopped` after two.
 """
 
+import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -64,3 +65,36 @@ def test_an_old_folder_exports_and_reports():
         hired = np.einsum("sm,sm->s", arrays["scheme"], arrays["policy"][..., 1])
     assert hired @ [2 / 3, 1 / 3] == pytest.approx(reported)
     assert f"{reported:.3f}" in jaxmsg.report(results).read_text()
+
+
+def test_format_1s_honesty_is_the_receivers_accuracy_and_its_shares_are_put_right():
+    shutil.unpack_archive(FORMATS / "1" / "direct-game-file.zip")
+    written, before = pd.read_csv("finished/summary.csv"), Path("finished/config.json").read_text()
+    results = jaxmsg.load("finished")
+    assert results.summary["receiver_accuracy"].tolist() == written["honesty"].tolist()
+    assert results.summary["honesty"].isna().all() and results.curves["honesty"].isna().all()
+    optima = np.array([0.6, 0.6, 0.5, 0.5])  # with thresholds of 0 and 0.1
+    np.testing.assert_allclose(results.summary["optimum_share"], written["sender_return"] / optima, rtol=1e-5)
+    assert Path("finished/config.json").read_text() == before
+
+    resumed = jaxmsg.resume("stopped")  # whose first two runs had finished
+    np.testing.assert_allclose(
+        resumed.curves["receiver_accuracy"], results.curves["receiver_accuracy"], atol=1e-4
+    )
+    assert resumed.summary["honesty"].isna().tolist() == [True, True, False, False]
+    assert json.loads(Path("stopped/config.json").read_text())["format"] == 2
+
+
+def test_format_1s_regret_of_a_receiver_with_memory_was_memoryless():
+    shutil.unpack_archive(FORMATS / "1" / "pg-two-receivers-memory.zip")
+    written, summary = pd.read_csv("finished/summary.csv"), jaxmsg.load("finished").summary
+    assert summary["receiver_regret_memoryless"].tolist() == written["receiver_regret"].tolist()
+    assert summary[["receiver_regret", "receiver_regret_high"]].isna().all(axis=None)
+
+
+def test_format_1s_game_file_stays_the_game_that_was_trained():
+    shutil.unpack_archive(FORMATS / "1" / "direct-game-file.zip")
+    config = json.loads(Path("finished/config.json").read_text())
+    config["game"]["tables"] |= {"states": ["guilty", "Guilty"], "receiver_reward": [["1 1/2", 0], [0, 1]]}
+    Path("finished/config.json").write_text(json.dumps(config))
+    assert jaxmsg.restore("finished")[0].game.receiver_reward[0, 0] == 11 / 2

@@ -14,17 +14,18 @@ import pandas as pd
 
 from jaxmsg import documents, presets
 from jaxmsg.api.folders import Folder, load
-from jaxmsg.api.saved import saved_trainers
+from jaxmsg.api.saved import Methods, saved_trainers
 from jaxmsg.engine.checkpoints import Checkpoints, fill_leaves
 from jaxmsg.engine.driver import Driver
 from jaxmsg.engine.hardware import Hardware
-from jaxmsg.engine.loop import evaluation_marks
+from jaxmsg.engine.loop import evaluate, evaluation_marks
 from jaxmsg.engine.sweep import Run
 from jaxmsg.errors import InputError
 from jaxmsg.files import write_whole
 from jaxmsg.methods.signaling.trainer import SignalingState, SignalingTrainer
 from jaxmsg.results import plots, records
 from jaxmsg.results.csv_files import write_csv
+from jaxmsg.results.metrics import with_high_ends
 from jaxmsg.results.progress import Progress
 from jaxmsg.results.results import Results
 from jaxmsg.settings import configure
@@ -40,13 +41,15 @@ def credibility(
     *,
     set: Mapping[str, Any] | None = None,
     game: presets.GameLike | None = None,
+    method: Methods = None,
     progress: bool = True,
 ) -> pd.DataFrame:
     """Freeze each run's sender, and train `receivers` fresh ones against it, each time from scratch.
 
     `set` changes the newcomers (`receiver.*`, `updates`, `episodes`, `scoring_episodes`). One row for
     each is returned, and written to the file in `attrs["path"]`. `share_kept` is measured from zero,
-    so it is given only where the trained return is positive.
+    so it is given only where the trained return is positive. `game` and `method` are needed only if
+    they were Python objects.
     """
     results, changes = load(folder), documents.dotted_keys(set or {})
     for key in changes:
@@ -59,8 +62,10 @@ def credibility(
 
     runs: list[Run] = []
     rows = []
-    for trainer, states in _trained(results, game):
+    for trainer, states in _trained(results, game, method):
         newcomer = configure(trainer, changes)
+        if "receiver.discount" in changes:
+            newcomer.check_new_run()
         for (number, state), index in itertools.product(states.items(), range(receivers)):
             scheme = state.sender.policy and state.sender.policy.parameters
             seed = np.random.SeedSequence([results.config.runs[number].seed, index]).generate_state(1)[0]
@@ -77,9 +82,8 @@ def credibility(
         snapshot = driver.finished[run.number]
         last = len(evaluation_marks(run.trainer.updates, run.trainer.evaluations)) - 1
         row["status"] = records.status(snapshot)
-        row |= {
-            name: snapshot.scores[name][last] if snapshot.finite else np.nan for name in run.trainer.reported
-        }
+        for name in with_high_ends(run.trainer.reported, snapshot.scores):
+            row[name] = snapshot.scores[name][last] if snapshot.finite else np.nan
 
     table = pd.DataFrame(rows)
     trained = table["run"].map(results.summary.set_index("run")["sender_return"])
@@ -92,21 +96,21 @@ def credibility(
     return table
 
 
-def crossplay(folder: Folder, *, game: presets.GameLike | None = None) -> pd.DataFrame:
+def crossplay(
+    folder: Folder, *, game: presets.GameLike | None = None, method: Methods = None
+) -> pd.DataFrame:
     """Score each seed's sender with each seed's receivers, within every setting, with no training.
 
     One row for each pair is returned and written to `crossplay.csv`; `crossplay.png` has the matrices.
     """
     results, tables = load(folder), []
-    evaluate = jax.jit(lambda trainer, state: trainer.evaluate(state))
-    for trainer, states in _trained(results, game):
+    for trainer, states in _trained(results, game, method):
         rows = []
         for (sender, speaking), (receiver, hearing) in itertools.product(states.items(), repeat=2):
             scores = jax.device_get(evaluate(trainer, speaking._replace(receivers=hearing.receivers)))
             pair = {"receiver_seed": results.config.runs[receiver].seed}
-            rows.append(
-                _labels(results, sender) | pair | {name: scores[name][()] for name in trainer.reported}
-            )
+            shown = {name: scores[name][()] for name in with_high_ends(trainer.reported, scores)}
+            rows.append(_labels(results, sender) | pair | shown)
         tables.append(pd.DataFrame(rows).rename(columns={"seed": "sender_seed"}))
 
     table = pd.concat(tables, ignore_index=True)
@@ -124,11 +128,11 @@ def _labels(results: Results, number: int) -> dict[str, Any]:
 
 
 def _trained(
-    results: Results, game: presets.GameLike | None
+    results: Results, game: presets.GameLike | None, method: Methods
 ) -> Iterator[tuple[SignalingTrainer, dict[int, SignalingState]]]:
     """Each setting's trainer, with the final states of its runs that did not diverge, by number."""
     results.run_number(None)  # raises if every run diverged
-    for setting, trainer in enumerate(saved_trainers(results.config, game, None)):
+    for setting, trainer in enumerate(saved_trainers(results.config, game, method)):
         if not isinstance(trainer, SignalingTrainer):
             raise InputError(f"{results.path} is not a sweep of a signaling game")
         template = jax.eval_shape(trainer.init, jax.random.PRNGKey(0))

@@ -4,8 +4,12 @@ import os
 import shlex
 from pathlib import Path
 
+from jaxmsg.api.running import references
+from jaxmsg.api.saved import saved_trainers
 from jaxmsg.engine import runtime
 from jaxmsg.errors import InputError, blame
+from jaxmsg.results.csv_files import read_csv
+from jaxmsg.results.migrations import outdated_shares
 from jaxmsg.results.report import write_report
 from jaxmsg.results.results import Results
 from jaxmsg.results.tracking import Uploader
@@ -21,6 +25,11 @@ def load(folder: Folder) -> Results:
         raise InputError(
             f"{results.path} is unfinished; to finish it: jaxmsg resume {shlex.quote(str(results.path))}"
         )
+    game = results.config.game
+    # An old folder's shares are put right by solving again, where that runs none of the user's code.
+    ours = (game.built_in or game.tables) and not results.config.own_methods
+    if ours and results is not folder and outdated_shares(read_csv(results.folder.summary)):
+        results.references = [references(each) for each in saved_trainers(results.config, None, None)]
     return results
 
 

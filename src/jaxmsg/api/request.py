@@ -95,6 +95,8 @@ def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
     trainers = load(
         subject.trainer(method, request.set | dict(zip(axes, point, strict=True))) for method, point in points
     )
+    for trainer in trainers:
+        trainer.check_new_run()
     settings = [
         Setting(method=method, values=values(trainer), steps_per_update=trainer.steps_per_update)
         for (method, _), trainer in zip(points, trainers, strict=True)

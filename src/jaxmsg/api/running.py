@@ -31,7 +31,7 @@ def run_sweep(
     """Raises Interrupted if it was stopped, and saved, first."""
     hardware = Hardware.detect(manifest.deterministic, manifest.runs_per_device)
     driver = Driver(runs, folder.checkpoints, hardware, save_seconds)
-    references = functools.cache(lambda setting: _references(runs[setting * len(manifest.seeds)].trainer))
+    known = functools.cache(lambda setting: references(runs[setting * len(manifest.seeds)].trainer))
     progress = Progress(sum(run.env_steps for run in runs), driver.env_steps_done, shown and hosts.leads())
     tracker = Tracker(manifest, folder.path) if manifest.wandb and hosts.leads() else None
 
@@ -39,7 +39,7 @@ def run_sweep(
         progress(event)
         for snapshot in event.snapshots if tracker and isinstance(event, Advanced) else []:
             finished = snapshot.done == runs[snapshot.number].trainer.updates
-            tracker.send(snapshot, references(manifest.runs[snapshot.number].setting) if finished else None)  # type: ignore[union-attr]
+            tracker.send(snapshot, known(manifest.runs[snapshot.number].setting) if finished else None)  # type: ignore[union-attr]
 
     try:
         with stop_requests() as stop, contextlib.closing(progress):
@@ -51,15 +51,15 @@ def run_sweep(
 
         with hosts.together():
             if hosts.leads():
-                known = [references(setting) for setting in range(len(manifest.settings))]
-                save_results(folder, manifest, driver.finished, known, driver.seconds)
+                by_setting = [known(setting) for setting in range(len(manifest.settings))]
+                save_results(folder, manifest, driver.finished, by_setting, driver.seconds)
         return Results(folder.path)
     finally:
         if tracker:
             tracker.close()
 
 
-def _references(trainer: Trainer) -> References:
+def references(trainer: Trainer) -> References:
     try:
         yardstick = trainer.yardstick()
     except RuntimeError as error:  # a solver's failure must not cost the results of training

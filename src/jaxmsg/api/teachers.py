@@ -59,6 +59,13 @@ def taught(folder: Path, trainer: Any, seeds: Sequence[int]) -> list[Trainer]:
     return [trainer.replace(teachers=trainer.teachers.holding(teams[seed], hidden)) for seed in seeds]
 
 
+def stand_in(trainer: Any) -> tuple[Trainer, Path | None]:
+    """The trainer with blank teachers, so that it can be traced, and what identifies its real ones."""
+    if not _needs_weights(trainer):
+        return trainer, None
+    return trainer.replace(teachers=trainer.teachers.blank(trainer.game)), _path(Path(), trainer)
+
+
 def _needs_weights(trainer: Any) -> bool:
     return isinstance(teachers := getattr(trainer, "teachers", None), Teachers) and teachers.need_weights
 

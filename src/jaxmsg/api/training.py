@@ -18,6 +18,7 @@ from jaxmsg.api import teachers
 from jaxmsg.api.contracts import check_games
 from jaxmsg.api.running import run_sweep
 from jaxmsg.api.saved import Methods, saved_subject, saved_trainers
+from jaxmsg.api.unread import merge_unread
 from jaxmsg.engine import hosts, runtime
 from jaxmsg.engine.sweep import Run
 from jaxmsg.engine.trainer import Trainer
@@ -81,6 +82,9 @@ def train(
                 folder.require_unused()
                 check_games(subject, [getattr(trainer, "game", None) for trainer in trainers])
                 teachers.check(manifest, trainers)
+        manifest, trainers = merge_unread(manifest, trainers)
+        with hosts.together():
+            if hosts.leads():
                 held.enter_context(folder.locked())
                 folder.require_unused()  # another process may have come and gone since
                 write_whole(folder.config, manifest.model_dump_json(indent=1))
@@ -103,20 +107,21 @@ def resume(
 ) -> "Results":
     """Finish a sweep that was stopped. `game` and `method` are needed only if they were Python objects.
 
-    `runs_per_device` is by default what the sweep began with.
+    `runs_per_device` is by default what the sweep last ran with.
     """
     runtime.prepare()
     _check_interval(save_seconds)
     folder = RunFolder(path)
     manifest = folder.manifest()
-    if runs_per_device is not None:
-        asked = documents.validate(requests.Request, {"runs_per_device": runs_per_device})
-        manifest.runs_per_device = asked.runs_per_device
+    asked = documents.validate(requests.Request, {"runs_per_device": runs_per_device})
+    manifest.runs_per_device = asked.runs_per_device or manifest.runs_per_device
     subject, trainers = saved_subject(manifest, game), saved_trainers(manifest, game, method)
     with contextlib.ExitStack() as held:
         with hosts.together():
             if hosts.leads():
                 held.enter_context(folder.locked())
+                # In the present format, which the files that follow will have.
+                write_whole(folder.config, manifest.model_dump_json(indent=1))
         return _complete(folder, manifest, subject, trainers, save_seconds, progress)
 
 

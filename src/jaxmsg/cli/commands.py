@@ -45,9 +45,6 @@ def check_command(options: Namespace) -> None:
 
 
 def solve_command(options: Namespace) -> None:
-    from jaxmsg.documents import check_size
-
-    check_size(Path(options.game).expanduser())  # before the seconds that the other imports take
     import numpy as np
 
     from jaxmsg.files import write_whole
@@ -72,11 +69,12 @@ def render_command(options: Namespace) -> None:
 
 def credibility_command(options: Namespace) -> None:
     from jaxmsg.results import statistics
+    from jaxmsg.results.metrics import with_high_ends
 
     results = jaxmsg.load(options.folder)
     table = jaxmsg.credibility(results, options.receivers, set=_keys(options.set))
     # Newcomers of one sender are not independent, so the statistics are over senders.
-    metrics = [*results.config.reported, "trained_return", "share_kept"]
+    metrics = with_high_ends([*results.config.reported, "trained_return", "share_kept"], table)
     senders = table.groupby([*results.setting_columns, "run"], sort=False)[metrics].mean().reset_index()
     senders["status"] = senders["run"].map(table.groupby("run")["status"].min())
     summary = statistics.readable(statistics.aggregate(senders, results.setting_columns, metrics))

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from jaxmsg.cli import commands
 from jaxmsg.cli.parser import build_parser
@@ -17,6 +18,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = build_parser()
     try:
         options = parser.parse_args(arguments)
+        for file in filter(None, map(vars(options).get, ("game", "config"))):
+            from jaxmsg.documents import check_size
+
+            check_size(Path(file).expanduser())  # before the seconds that a command's imports take
         if options.version or options.command:
             getattr(commands, "version" if options.version else options.command + "_command")(options)
         else:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,11 +50,11 @@ class Checkpoints:
     """Numbered parts, each written once and renamed into place.
 
     `N-finished` parts stay. Of the `N-running` parts the newest two stay, so a damaged one has an
-    older one behind it.
+    older one behind it. Each snapshot that is read goes through `upgrade`.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+    def __init__(self, folder: Path, upgrade: Callable[[Snapshot], Snapshot] = lambda same: same) -> None:
+        self.folder, self._upgrade = folder.absolute(), upgrade
 
     def save(self, snapshots: Sequence[Snapshot], seconds: float, *, finished: bool) -> None:
         """Save runs of one group, with the sweep's training time so far."""
@@ -91,7 +91,10 @@ class Checkpoints:
                     part.rename(part.with_name(f"{part.name}-damaged"))
                 continue
             seconds = float(tree.pop("seconds")[0])
-            yield [Snapshot(**row(tree, index)) for index in range(len(tree["number"]))], seconds
+            yield (
+                [self._upgrade(Snapshot(**row(tree, index))) for index in range(len(tree["number"]))],
+                seconds,
+            )
 
     def _parts(self, kind: str) -> list[Path]:
         # Not glob, to which a folder that cannot be read looks empty.

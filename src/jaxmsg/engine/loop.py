@@ -29,7 +29,15 @@ def evaluation_marks(updates: int, evaluations: int) -> np.ndarray:
     return np.arange(points + 1) * updates // points
 
 
-# Jitted so that `start`, which needs the metrics' names, and `advance` share one trace.
+# Each stage is jitted, so that all its callers share one trace.
+@jax.jit
+def _init(trainer: Trainer, seed: Array) -> Any:
+    with full_precision():
+        # A raw key is an ordinary array, which can be gathered from other hosts and saved.
+        state = trainer.init(jax.random.PRNGKey(seed))
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
+
+
 @jax.jit
 def _update(trainer: Trainer, state: Any) -> tuple[Any, Metrics]:
     with learning_precision():
@@ -37,18 +45,21 @@ def _update(trainer: Trainer, state: Any) -> tuple[Any, Metrics]:
 
 
 @jax.jit
-def _evaluate(trainer: Trainer, state: Any) -> Metrics:
+def evaluate(trainer: Trainer, state: Any) -> Metrics:
     with full_precision():
         return trainer.evaluate(state)
 
 
+@jax.jit
+def _policies(trainer: Trainer, state: Any) -> dict[str, Array]:
+    with full_precision():
+        return trainer.policies(state)
+
+
 def start(trainers: Trainers, seeds: Array) -> Carry:
     def one(trainer: Trainer, seed: Array) -> Carry:
-        # A raw key is an ordinary array, which can be gathered from other hosts and saved.
-        with full_precision():
-            state = trainer.init(jax.random.PRNGKey(seed))
-        state = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
-        names = jax.eval_shape(_evaluate, trainer, state), jax.eval_shape(_update, trainer, state)[1]
+        state = _init(trainer, seed)
+        names = jax.eval_shape(evaluate, trainer, state), jax.eval_shape(_update, trainer, state)[1]
         scores, training = jax.tree.map(lambda _: jnp.zeros(trainer.evaluations + 1), names)
         return Carry(state, scores, training, jnp.asarray(True))
 
@@ -68,7 +79,7 @@ def advance(trainers: Trainers, carry: Carry, marks: Array, done: Array, until: 
             return state, jax.tree.map(jnp.add, inner[1], metrics)
 
         def score(carry: Carry) -> Carry:
-            scores = trainers.map(_evaluate, carry.state)
+            scores = trainers.map(evaluate, carry.state)
             finite = carry.finite & trainers.map(_finite, carry.state, scores)
             return carry._replace(scores=write(carry.scores, scores), finite=finite)
 
@@ -89,8 +100,13 @@ def advance(trainers: Trainers, carry: Carry, marks: Array, done: Array, until: 
 
 
 def finish(trainers: Trainers, carry: Carry) -> dict[str, Array]:
-    with full_precision():
-        return trainers.map(lambda trainer, state: trainer.policies(state), carry.state)
+    return trainers.map(_policies, carry.state)
+
+
+def every_stage(trainers: Trainers, seeds: Array) -> Any:
+    """All that a run computes, once and with no loop."""
+    state = trainers.map(_init, seeds)
+    return state, *(trainers.map(stage, state) for stage in (_update, evaluate, _policies))
 
 
 def _finite(trainer: Trainer, state: Any, scores: Metrics) -> Array:

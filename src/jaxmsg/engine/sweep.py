@@ -1,7 +1,7 @@
 """Runs, and the groups of them that share one compiled program."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -47,9 +47,14 @@ def groups(runs: Iterable[Run]) -> list[list[Run]]:
     """Runs that differ only in their seeds and traced settings, and that are equally long."""
     grouped = defaultdict(list)
     for run in runs:
-        leaves, structure = jax.tree.flatten(run.trainer)
-        grouped[structure, tuple(map(np.shape, leaves)), run.trainer.updates].append(run)
+        grouped[program_key(run.trainer), run.trainer.updates].append(run)
     return list(grouped.values())
+
+
+def program_key(trainer: Trainer) -> Hashable:
+    """Equal for trainers that one compiled program serves."""
+    leaves, structure = jax.tree.flatten(trainer)
+    return structure, tuple(map(np.shape, leaves))
 
 
 def shared_arrays(trainers: Sequence[Trainer]) -> Any:

@@ -95,6 +95,9 @@ class Trainer(Settings, abc.ABC):
 
     # The rest is optional, and runs on the host.
 
+    def check_new_run(self) -> None:
+        """As `check`, for rules that a saved run need not meet in order to be opened."""
+
     def yardstick(self) -> Yardstick | None:
         return None
 

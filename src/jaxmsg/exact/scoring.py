@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import entr
 
+from jaxmsg.exact.honesty import best_actions, honesty
 from jaxmsg.exact.tables import Tables
 from jaxmsg.games.signaling import SignalingGame
 
@@ -16,6 +17,7 @@ class Visits(NamedTuple):
     """N states, with how often an episode meets each and what happens there."""
 
     states: Array  # [N, k]
+    observations: Array  # [N]
     times: Array  # [N]
     scheme: Array  # [N, signals]
     play: Array  # [N, A]
@@ -36,11 +38,11 @@ def exact_visits(tables: Tables, scheme: Array, responses: Array, discount: floa
         return jax.ops.segment_sum((times * amounts)[:, None] * scheme, tables.observations, len(responses))
 
     # Only differences between actions matter, and centring keeps them precise beside a large offset.
-    worth = jnp.stack([pool(column - values[:, 0]) for column in values.T], axis=-1)
+    worth = jnp.stack([pool(column) for column in (values - values.max(axis=-1, keepdims=True)).T], axis=-1)
     gains = worth - jnp.sum(responses * worth, axis=-1, keepdims=True)
     taken = pool(jnp.ones(()))[..., None] * responses
     rewards = tables.sender_rewards, tables.receiver_rewards
-    return Visits(tables.states, times, scheme, play, *rewards, values, gains, taken)
+    return Visits(tables.states, tables.observations, times, scheme, play, *rewards, values, gains, taken)
 
 
 def joint_play(scheme: Array, responses: Array, observations: Array) -> Array:
@@ -65,6 +67,8 @@ def occupancy(tables: Tables, play: Array, discount: float = 1.0) -> Array:
 def action_values(tables: Tables, play: Array, rewards: Array, discount: float) -> Array:
     """W(state, action) [S, A]: the discounted return, looking past the time limit as critics do."""
     moves = tables.moves
+    if tables.horizon == 1:
+        return rewards
 
     def back_up(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         weight, values = carry
@@ -78,15 +82,14 @@ def action_values(tables: Tables, play: Array, rewards: Array, discount: float) 
 def scores(game: SignalingGame, visits: Visits) -> dict[str, Array]:
     play = visits.play
     share = visits.times / visits.times.sum()
-    values = visits.receiver_values
-    shortfall = values.max(axis=-1, keepdims=True) - values
-    best = shortfall <= 1e-4 * shortfall.max()  # ties, up to rounding
+    sent, best_now = visits.times[:, None] * visits.scheme, best_actions(visits.receiver_rewards)
     information = entr(_total(share, visits.scheme)).sum() - _total(share, entr(visits.scheme)).sum()
     return {
         "sender_return": _total(visits.times, play * visits.sender_rewards).sum(),
         "receiver_return": _total(visits.times, play * visits.receiver_rewards).sum(),
         "receiver_regret": jnp.maximum(visits.gains.max(axis=-1), 0).sum(),
-        "honesty": _total(share, play * best).sum(),
+        "honesty": honesty(sent, best_now, visits.observations, len(visits.gains)),
+        "receiver_accuracy": _total(share, play * best_actions(visits.receiver_values)).sum(),
         "signal_information": jnp.maximum(information, 0) / jnp.log(2),
         **game.metrics(visits.states, visits.times, visits.scheme, play),
     }

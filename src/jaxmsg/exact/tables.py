@@ -34,11 +34,11 @@ def tabulate(game: FiniteGame) -> Tables:
     states, layout = game.states(), game.layout
     moves = _moves(game)
     ends = jax.vmap(jax.vmap(game.ends, (None, 0)), (0, None))(states, jnp.arange(layout.actions))
-    probability = jnp.where(ends[moves.state, moves.action], 0.0, jnp.asarray(moves.probability))
+    probability = jnp.where(ends[moves.state, moves.action], 0.0, jnp.asarray(moves.probability, jnp.float32))
     return Tables(
         states,
         jax.vmap(game.observation_indices)(states)[:, 0],
-        jnp.asarray(game.prior()),
+        jnp.asarray(game.prior(), jnp.float32),
         *jax.vmap(game.action_rewards)(states),
         moves._replace(probability=probability),
         layout.horizon,

@@ -57,12 +57,15 @@ class _GameFile(pydantic.BaseModel, coerce_numbers_to_str=True, str_strip_whites
     horizon: int = 1
 
 
-def table_game(document: Any) -> TableGame:
-    """The game that a parsed game file, or a dict of the same form, describes."""
+def table_game(document: Any, *, saved: bool = False) -> TableGame:
+    """The game that a parsed game file, or a dict of the same form, describes.
+
+    The labels of one that is `saved` in a run folder stay as they were trained, however alike.
+    """
     file = validate(_GameFile, document)
     signals = len(file.actions) if file.signals is None else file.signals
     for field in ("states", "actions", "signals", "observation", "sender_observation"):
-        if isinstance(names := getattr(file, field), list):
+        if isinstance(names := getattr(file, field), list) and not saved:
             _check_labels(field, names, may_repeat=field.endswith("observation"))
 
     state, action = ("state", file.states), ("action", file.actions)

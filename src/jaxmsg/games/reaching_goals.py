@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.games.signaling import FiniteGame, Layout, Names, Transitions
+from jaxmsg.games.signaling import MOST_SIGNALS, FiniteGame, Layout, Names, Transitions
 from jaxmsg.settings import setting
 
 _CODES_SEEN = {"nothing": 0, "position": 1, "position+goal": 2}
@@ -26,7 +26,11 @@ class ReachingGoals(FiniteGame):
     receiver_sees: Literal["nothing", "position", "position+goal"] = setting(
         "position", "what the receiver sees besides the signal"
     )
-    signals: int | None = setting(None, "number of signals; auto: one for each cell", ge=2)
+    signals: int | None = setting(
+        None,
+        "number of signals; auto: one for each cell, or in public for each joint action if that is more",
+        ge=2,
+    )
     horizon: int = setting(50, "steps in an episode", ge=1, le=10_000)
     wrap: bool = setting(False, "a move into a wall comes out on the other side")
     aligned: bool = setting(False, "all the goals are one")
@@ -44,9 +48,10 @@ class ReachingGoals(FiniteGame):
     def layout(self) -> Layout:
         ships, view = range(self.receivers), self._view_codes
         wanted = [(ship, goal) for ship in ships for goal in (self.receivers, self.receivers + 1 + ship)]
+        joint_actions = 4**self.receivers if self.public else 4
         return Layout(
             actions=4,
-            signals=self.signals or self.cells,
+            signals=self.signals or max(self.cells, joint_actions * (joint_actions <= MOST_SIGNALS)),
             state_sizes=(self.cells,) * (2 * self.receivers + 1),
             observation_sizes=(self.cells,) * _CODES_SEEN[self.receiver_sees],
             horizon=self.horizon,

@@ -12,6 +12,8 @@ from jax.typing import ArrayLike
 
 from jaxmsg.settings import Settings
 
+MOST_SIGNALS = 4096
+
 
 class Layout(NamedTuple):
     """The sizes of a game.

@@ -1,10 +1,11 @@
 """From what a user names to a game and its methods."""
 
+import dataclasses
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from jaxmsg import documents
 from jaxmsg.engine.trainer import Trainer
@@ -17,7 +18,7 @@ from jaxmsg.methods.method import Method
 from jaxmsg.presets.built_in import GAMES, preset_for
 from jaxmsg.presets.python_files import defined_in, python_source
 from jaxmsg.results.manifest import Source
-from jaxmsg.settings import Settings, configure, values
+from jaxmsg.settings import Settings, chosen_keys, configure, keys, values
 
 GameLike = str | os.PathLike[str] | Mapping[str, Any] | Settings
 MethodLike = str | type[Trainer]
@@ -67,20 +68,26 @@ class Subject(NamedTuple):
 
     def trainer(self, method: str, changes: Mapping[str, Any]) -> Trainer:
         """The game's defaults for this kind of trainer, then the method's keys, then `changes`."""
-        base, keys = self.methods[method].trainer(game=self.game), {}
+        base, defaults = self.methods[method].trainer(game=self.game), {}
         if self.has_defaults:
             game = self.configured_game(changes)
-            keys = preset_for(game).defaults(base.replace(game=game))
+            defaults = preset_for(game).defaults(base.replace(game=game))
         if method in self.sources:
-            keys = {key: value for key, value in keys.items() if key not in _redefaulted(base)}
-        return configure(base, {**keys, **self.methods[method].keys, **changes})
+            chosen = set(chosen_keys(base))
+            inherited = _inherited(base) | defaults
+            defaults = {key: inherited[key] for key in values(base) if key in inherited and key not in chosen}
+        return configure(base, {**defaults, **self.methods[method].keys, **changes})
 
 
-def _redefaulted(trainer: Trainer) -> set[str]:
-    """The keys under the fields that a user's subclass declares: its own defaults beat the game's."""
-    theirs = [kind for kind in type(trainer).__mro__ if not kind.__module__.startswith("jaxmsg.")]
-    fields = {name for kind in theirs for name in getattr(kind, "__annotations__", ())}
-    return {key for key in values(trainer) if key.partition(".")[0] in fields}
+def _inherited(trainer: Trainer) -> dict[str, Any]:
+    """The defaults in the groups of the trainer of ours that a user's extends, which may replace a group."""
+    ours: Any = next(kind for kind in type(trainer).__mro__ if kind.__module__.startswith("jaxmsg."))
+    groups = [field for field in dataclasses.fields(ours) if isinstance(field.default, Settings)]
+    return {
+        key.name: key.value
+        for group in groups
+        for key in keys(cast(Settings, group.default), f"{group.name}.")
+    }
 
 
 def subject(given: GameLike) -> Subject:
@@ -93,7 +100,7 @@ def subject(given: GameLike) -> Subject:
     if isinstance(given, Mapping):
         with blame("the game's tables"):
             plain = json.loads(json.dumps(dict(given), default=lambda array: array.tolist()))
-        return from_source(Source(name="game", tables=documents.unique_keys(plain.items())))
+        return _playing(Source(name="game", tables=documents.unique_keys(plain.items())), table_game(plain))
     if not isinstance(given, str | os.PathLike):
         raise InputError(
             f"a game is a name, a path, a dict of tables or an instance of a game, not {given!r}"
@@ -120,7 +127,7 @@ def from_source(source: Source) -> Subject:
             raise unknown("game", source.name, GAMES)
         return _playing(source, GAMES[source.name].game())
     if source.tables is not None:
-        return _playing(source, table_game(source.tables))
+        return _playing(source, table_game(source.tables, saved=True))
     defined = defined_in(source)
     with blame(f"{source.name} could not be created"):
         game = defined() if isinstance(defined, type) else defined

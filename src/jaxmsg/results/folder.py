@@ -1,6 +1,7 @@
 """The files of a run folder, each written whole or not at all, by one process at a time."""
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Iterator
@@ -9,9 +10,10 @@ from typing import Any
 
 import filelock
 
-from jaxmsg.engine.checkpoints import Checkpoints
+from jaxmsg.engine.checkpoints import Checkpoints, Snapshot
 from jaxmsg.errors import InputError
 from jaxmsg.results.manifest import FORMAT, Manifest
+from jaxmsg.results.migrations import upgraded, upgraded_scores
 
 
 class RunFolder:
@@ -23,7 +25,7 @@ class RunFolder:
         self.picture = self.path / "curves.png"
         self.summary = self.path / "summary.csv"  # written last, so it marks a finished sweep
         self.teachers = self.path / "teachers"
-        self.checkpoints = Checkpoints(self.path / "checkpoint")
+        self.checkpoints = Checkpoints(self.path / "checkpoint", self._upgraded)
 
     def require_unused(self) -> None:
         if self.path.exists() and not self.path.is_dir():
@@ -60,9 +62,17 @@ class RunFolder:
         if isinstance(document, dict) and isinstance(saved := document.get("format"), int) and saved > FORMAT:
             raise InputError(f"{self.path} has format {saved}, from a newer jaxmsg; upgrade to open it")
         try:
-            return Manifest.model_validate(document)
+            return upgraded(Manifest.model_validate(document))
         except ValueError:
             raise InputError(f"{self.config} is damaged, or was not written by jaxmsg") from None
+
+    @functools.cached_property
+    def _manifest(self) -> Manifest:
+        return self.manifest()
+
+    def _upgraded(self, snapshot: Snapshot) -> Snapshot:
+        setting = self._manifest.settings[self._manifest.runs[snapshot.number].setting]
+        return snapshot._replace(scores=upgraded_scores(setting, snapshot.scores))
 
     @staticmethod
     def read_json(path: Path) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pydantic
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Source(pydantic.BaseModel):
@@ -20,11 +20,15 @@ class Source(pydantic.BaseModel):
 
 
 class Setting(pydantic.BaseModel):
-    """One method at one point of the sweep."""
+    """One method at one point of the sweep. It stands for every value of the swept keys that are `unread`."""
 
     method: str
     values: dict[str, Any]
     steps_per_update: int
+    unread: list[str] = []
+
+    def swept_value(self, key: str) -> Any:
+        return "any" if key in self.unread else "auto" if self.values[key] is None else self.values[key]
 
 
 class RunLabel(NamedTuple):
@@ -58,5 +62,4 @@ class Manifest(pydantic.BaseModel):
         return labels
 
     def swept_values(self, setting: int) -> dict[str, Any]:
-        values = self.settings[setting].values
-        return {key: "auto" if values[key] is None else values[key] for key in self.swept}
+        return {key: self.settings[setting].swept_value(key) for key in self.swept}

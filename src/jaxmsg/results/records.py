@@ -29,6 +29,8 @@ class References(NamedTuple):
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "References":
         yardstick = saved["yardstick"] and Yardstick(**saved["yardstick"])
+        if yardstick and "constrained" not in saved["yardstick"]:  # format 1, whose optimum may be wrong
+            yardstick = yardstick._replace(optimum=None)
         milestones = [Milestone(**milestone) for milestone in saved.get("milestones", ())]
         return cls(yardstick, [Picture(**picture) for picture in saved["pictures"]], milestones)
 

@@ -15,9 +15,10 @@ from jaxmsg.files import write_whole
 from jaxmsg.results import plots, statistics
 from jaxmsg.results.csv_files import read_csv
 from jaxmsg.results.folder import RunFolder
-from jaxmsg.results.manifest import Manifest
+from jaxmsg.results.manifest import Manifest, RunLabel
 from jaxmsg.results.metrics import COST, GAIN, RACES, Metric
-from jaxmsg.results.records import References
+from jaxmsg.results.migrations import outdated_shares, upgraded_scores
+from jaxmsg.results.records import References, share_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +44,16 @@ class Results:
     @functools.cached_property
     def summary(self) -> pd.DataFrame:
         """One row for each run."""
-        return self._read(self.folder.summary)
+        summary = self._read(self.folder.summary)
+        if not outdated_shares(summary):
+            return summary
+        shares = [
+            share_columns(known, headline) if (known := self.references[label.setting].yardstick) else {}
+            for label, headline in zip(self._labels(summary), summary[self.config.reported[0]], strict=True)
+        ]
+        return summary.assign(optimum_share=np.nan, optimum=np.nan, optimum_kind=None).assign(
+            **pd.DataFrame(shares)
+        )
 
     @functools.cached_property
     def curves(self) -> pd.DataFrame:
@@ -155,11 +165,18 @@ class Results:
         names = {label.name: label.setting for label in self.config.runs}
         if "run" not in frame or set(frame["run"]) != set(names):
             raise InputError(f"{path} is damaged: it does not list the sweep's runs; resume writes it again")
+        if "honesty" in frame and "receiver_accuracy" not in frame:
+            parts = frame.groupby(frame["run"].map(names))
+            upgraded = (upgraded_scores(self.config.settings[index], rows) for index, rows in parts)
+            frame = pd.concat(map(pd.DataFrame, upgraded)).sort_index()
         # CSV forgets types, so the swept values come from the config.
         settings = pd.DataFrame(
             [self.config.swept_values(index) for index in range(len(self.config.settings))]
         )
         return frame.assign(**{key: frame["run"].map(names).map(settings[key]) for key in self.config.swept})
+
+    def _labels(self, frame: pd.DataFrame) -> list[RunLabel]:
+        return [*map({label.name: label for label in self.config.runs}.__getitem__, frame["run"])]
 
     def _require_swept(self, *keys: str) -> None:
         for key in keys:

@@ -7,15 +7,15 @@ import numpy as np
 from jax import Array
 
 from jaxmsg.games.team.grid import Field, GridGame, Kind, head_for, length
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 
 class Navigation(GridGame):
     """All earn 1 at each step at which every tile is covered."""
 
-    size: int = redefault(GridGame, "size", 6)
+    size: int = 6
     agents: int = setting(2, "agents, and tiles", ge=2, le=5)
-    steps: int = redefault(GridGame, "steps", 20)
+    steps: int = 20
 
     @property
     def kinds(self) -> tuple[Kind, ...]:

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmsg.games.team.grid import FAR, Field, GridGame, Kind, head_for, length
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 _STAGS_SEEN = _APPLES_SEEN = 3
 
@@ -13,8 +13,8 @@ _STAGS_SEEN = _APPLES_SEEN = 3
 class StagHunt(GridGame):
     """An apple pays whoever takes it. A stag pays much more, but it takes two. Both grow back in place."""
 
-    size: int = redefault(GridGame, "size", 10)
-    steps: int = redefault(GridGame, "steps", 32)
+    size: int = 10
+    steps: int = 32
     stags: int = setting(3, "stags", ge=1, le=16)
     apples: int = setting(12, "apples", ge=1, le=64)
     stag_side: int = setting(2, "cells along a stag's side", ge=1, le=4)

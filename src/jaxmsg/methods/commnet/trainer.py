@@ -8,7 +8,7 @@ from jaxmsg.data.graphs import Graph
 from jaxmsg.games.team.wiring import overrule
 from jaxmsg.learning.networks import MLP
 from jaxmsg.methods.team.actor_critic import ActorCritic, Call, TeamAgent
-from jaxmsg.settings import Settings, redefault, setting
+from jaxmsg.settings import Settings, setting
 
 
 class Exchanges(Settings):
@@ -48,7 +48,7 @@ class CommNetTrainer(ActorCritic):
     messages: Exchanges = Exchanges()
     graph: Graph = Graph()
     # With nothing to hear, good play may be random, and its likeliest action would misrepresent it.
-    greedy: bool = redefault(ActorCritic, "greedy", False)
+    greedy: bool = False
 
     def loaded(self) -> "CommNetTrainer":
         self.graph.links(self.game.layout.agents)

@@ -16,7 +16,7 @@ from jaxmsg.learning.learner import Learner
 from jaxmsg.learning.models import Model
 from jaxmsg.methods.dial.network import QNetwork
 from jaxmsg.methods.team.rollout import Turn, by_agent
-from jaxmsg.settings import Settings, redefault, setting
+from jaxmsg.settings import Settings, setting
 
 # A first message must stand out from the channel's noise, or nobody learns to read it.
 _DRU_GAIN = 10.0
@@ -24,7 +24,7 @@ _LONGEST_CLOCK = 64
 
 
 class QAgent(Learner):
-    learning_rate: float = redefault(Learner, "learning_rate", 0.01)
+    learning_rate: float = 0.01
     width: int = setting(32, "units in every layer", ge=1, le=4096)
     layers: int = setting(1, "stacked GRUs", ge=1, le=8)
     shared: bool = setting(True, "whether all agents use one network")

@@ -17,7 +17,7 @@ from jaxmsg.methods.infopg import information
 from jaxmsg.methods.team.actor_critic import ActorCritic, Call, TeamState
 from jaxmsg.methods.team.reasoner import Reasoner
 from jaxmsg.methods.team.rollout import begin, draw_starts, rollout
-from jaxmsg.settings import Settings, redefault, setting
+from jaxmsg.settings import Settings, setting
 
 _SAMPLED_EPISODES, _SAMPLED_STEPS = 256, 32
 _SITUATIONS, _SUBSTITUTES = 128, 32
@@ -38,7 +38,7 @@ class Messages(Settings):
 class InfoPGTrainer(ActorCritic):
     messages: Messages = Messages()
     graph: Graph = Graph(shape="path")
-    greedy: bool = redefault(ActorCritic, "greedy", False)
+    greedy: bool = False
 
     def loaded(self) -> "InfoPGTrainer":
         self.graph.links(self.game.layout.agents)

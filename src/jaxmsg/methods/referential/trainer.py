@@ -17,7 +17,7 @@ from jaxmsg.learning.learner import Learner
 from jaxmsg.learning.models import Model
 from jaxmsg.methods.referential.networks import InformedSpeaker, Listener, PlainSpeaker
 from jaxmsg.methods.referential.role import Games, Population, Role
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 _MOST_BATCH_CANDIDATES = 2**22
 _GAMES_AT_ONCE = 32
@@ -25,10 +25,10 @@ _SPEAKERS_SHOWN = 2
 
 
 class Player(Learner):
-    learning_rate: float = redefault(Learner, "learning_rate", 0.01)
-    anneal: float = redefault(Learner, "anneal", 0.7)
-    beta2: float = redefault(Learner, "beta2", 0.999)
-    clip: float = redefault(Learner, "clip", 1000.0)
+    learning_rate: float = 0.01
+    anneal: float = 0.7
+    beta2: float = 0.999
+    clip: float = 1000.0
     speaker: Literal["plain", "informed"] = setting("plain", "the speaker's network")
     width: int = setting(50, "floats in an embedding", ge=1, le=4096)
     temperature: float = setting(1.0, "divides the speaker's logits", gt=0)
@@ -44,8 +44,8 @@ class PopulationState(NamedTuple):
 
 class PopulationTrainer(Trainer):
     game: Referential
-    updates: int = redefault(Trainer, "updates", 10_000)
-    evaluations: int = redefault(Trainer, "evaluations", 200)
+    updates: int = 10_000
+    evaluations: int = 200
     episodes: int = setting(32, "games that one pair plays in an update", ge=1)
     scoring_episodes: int = setting(2048, "held-out games behind each score", ge=1, le=2**24)
     agent: Player = Player()

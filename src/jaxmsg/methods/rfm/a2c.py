@@ -19,13 +19,13 @@ from jaxmsg.methods.rfm.teachers import Teachers
 from jaxmsg.methods.team.actor_critic import ActorCritic, Call, TeamState
 from jaxmsg.methods.team.reasoner import Reasoner
 from jaxmsg.methods.team.rollout import Policy, Steps, Turn, by_agent, scripted_policy
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 
 class A2CTrainer(ActorCritic):
     """With `teachers`, agent 0 learns and they play the rest."""
 
-    scoring_episodes: int = redefault(ActorCritic, "scoring_episodes", 512)
+    scoring_episodes: int = 512
     teachers: Teachers = Teachers(source="none")
     target_score: float | None = setting(None, "report the steps that it takes to reach this; auto: do not")
 

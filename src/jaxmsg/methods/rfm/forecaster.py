@@ -15,13 +15,13 @@ from jaxmsg.learning.learner import Learner
 from jaxmsg.learning.models import Model
 from jaxmsg.methods.rfm.baselines import NRI, VAIN, FlatLSTM, NoRelation
 from jaxmsg.methods.rfm.graph_nets import RFM
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 Kind = Literal["rfm", "feed-forward", "no-relation", "mlp-lstm", "vain", "nri"]
 
 
 class Forecaster(Learner):
-    learning_rate: float = redefault(Learner, "learning_rate", 0.01)
+    learning_rate: float = 0.01
     width: int = setting(
         32, "units in the RFM's layers; a baseline is sized to have as many parameters", ge=2, le=1024
     )

@@ -21,7 +21,7 @@ from jaxmsg.methods.rfm.graph_nets import Prediction
 from jaxmsg.methods.rfm.teachers import Teachers
 from jaxmsg.methods.team.rollout import Policy, Steps
 from jaxmsg.methods.team.trainer import TeamTrainer
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 _EPISODES_AT_ONCE = 32
 _EPISODES_FOR_UNITS = 256
@@ -43,10 +43,10 @@ class PredictorState(NamedTuple):
 
 
 class PredictorTrainer(TeamTrainer):
-    updates: int = redefault(TeamTrainer, "updates", 1500)
-    episodes: int = redefault(TeamTrainer, "episodes", 16)
-    evaluations: int = redefault(TeamTrainer, "evaluations", 5)
-    scoring_episodes: int = redefault(TeamTrainer, "scoring_episodes", 1024)
+    updates: int = 1500
+    episodes: int = 16
+    evaluations: int = 5
+    scoring_episodes: int = 1024
     teachers: Teachers = Teachers()
     model: Predictor = Predictor()
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
@@ -38,13 +39,18 @@ class Teachers(Settings):
     def holding(self, parameters: Any, hidden: tuple[int, ...]) -> Self:
         return self.replace(parameters=parameters, _hidden=hidden)
 
+    def blank(self, game: TeamGame) -> Self:
+        return self.holding(np.zeros((1, _model(game, (1,)).size), np.float32), (1,))
+
     def actions(self, game: TeamGame, turn: Turn) -> Array:
         if self.source == "script":
             return by_agent(game.script, turn.states)
-        layout, parameters = game.layout, jnp.asarray(self.parameters)
-        network = Reasoner(layout.observation_sizes, self._hidden, 0, layout.actions)
-        call = Crew(Model(network, observation_shape(game), optax.identity()), len(parameters)).caller(
-            parameters
-        )
+        parameters = jnp.asarray(self.parameters)
+        call = Crew(_model(game, self._hidden), len(parameters)).caller(parameters)
         logits = call("__call__", by_agent(game.observe, turn.states))
         return choose_legal(logits, turn.legal, None if self.greedy else turn.uniform)
+
+
+def _model(game: TeamGame, hidden: tuple[int, ...]) -> Model:
+    network = Reasoner(game.layout.observation_sizes, hidden, 0, game.layout.actions)
+    return Model(network, observation_shape(game), optax.identity())

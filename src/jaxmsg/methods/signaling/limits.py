@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.games.signaling import MOST_SIGNALS, SignalingGame
 from jaxmsg.games.table import TableGame
 from jaxmsg.methods.signaling.obedience import Obedience
 from jaxmsg.methods.signaling.receiver import Receiver
 from jaxmsg.methods.signaling.sender import Sender
 
 MOST_SITUATIONS = 2**20
-MOST_SIGNALS = 4096
 MOST_BATCH_STEPS = 2**24
+MOST_RECEIVER_DISCOUNT = 0.999
 # Payoffs that differ by this share of their size keep two digits of that difference in 32 bits.
 _FINEST_DIFFERENCE = 1e-5
 
@@ -38,6 +38,20 @@ def conflicts(game: SignalingGame, sender: Sender, receiver: Receiver, obedience
         yield (
             f"a receiver has {situations:,} pairs of observation and signal, over the limit of "
             f"{MOST_SITUATIONS:,}; use fewer signals or let it see less"
+        )
+
+
+def conflicts_in_new_runs(game: SignalingGame, sender: Sender, receiver: Receiver) -> Iterator[str]:
+    layout = game.layout
+    if (signals := sender.signal_count(game)) > layout.signals:
+        yield (
+            f"a public recommendation to {layout.receivers} receivers needs {signals:,} signals; the game "
+            f"has {layout.signals}, so give it more, or use sgoc"
+        )
+    if layout.horizon > 1 and receiver.discount > MOST_RECEIVER_DISCOUNT:
+        yield (
+            f"receiver.discount={receiver.discount}: must be at most {MOST_RECEIVER_DISCOUNT}, since scoring "
+            "looks ahead until rewards no longer count"
         )
     if isinstance(game, TableGame):
         yield from _unresolved_payoffs(game)

@@ -18,7 +18,7 @@ from jaxmsg.learning.networks import one_hot
 from jaxmsg.learning.returns import Units, td_targets
 from jaxmsg.learning.rows import Rows
 from jaxmsg.methods.signaling.rollout import Listeners, Seat
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 
 class ReceiverState(NamedTuple):
@@ -32,10 +32,10 @@ class Receiver(Agent):
     Methods are written for one receiver, apart from `listeners`.
     """
 
-    discount: float = redefault(Agent, "discount", 0.0)
-    final_entropy: float = redefault(Agent, "final_entropy", 0.0002)
-    entropy_decay: float = redefault(Agent, "entropy_decay", 8.0)
-    revival: float = redefault(Agent, "revival", 0.05)
+    discount: float = 0.0
+    final_entropy: float = 0.0002
+    entropy_decay: float = 8.0
+    revival: float = 0.05
     exploration: float = setting(0.1, "share of random actions in training; scoring has none", ge=0, le=1)
     correction: int = setting(
         6, "steps over which learners undo what exploring did to the states", ge=0, le=100

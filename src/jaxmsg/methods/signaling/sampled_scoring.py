@@ -40,16 +40,15 @@ def sampled_visits(
     def one(receiver: Array, seat: Seat, scheme: Array, play: Array) -> tuple[Visits, Array]:
         play = play.reshape(len(states), -1)
         values = _action_values(game, players, batch, receiver, discount, branch_key).reshape(play.shape)
-        centred = values - values[:, :1]
+        centred = values - values.max(axis=-1, keepdims=True)
         place = (half, seat.observations.ravel(), seat.signals.ravel())
         gains, taken = (
             jnp.zeros(shape).at[place].add(times[:, None] * amounts)
             for amounts in (centred - jnp.sum(play * centred, axis=-1, keepdims=True), play)
         )
         rewards = jax.vmap(game.action_rewards, (0, 1, None))(states, actions, receiver)
-        return Visits(
-            states, times, scheme, play, *rewards, values, gains.sum(axis=0), taken.sum(axis=0)
-        ), gains
+        pooled = gains.sum(axis=0), taken.sum(axis=0)
+        return Visits(states, place[1], times, scheme, play, *rewards, values, *pooled), gains
 
     schemes = jnp.broadcast_to(schemes, (layout.receivers, *schemes.shape[1:]))
     return jax.lax.map(

@@ -14,14 +14,14 @@ from jaxmsg.learning.channels import dru_word, dru_word_log_probabilities
 from jaxmsg.learning.critics import split_heads
 from jaxmsg.learning.distributions import log_softmax
 from jaxmsg.learning.models import Model, Weights
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 
 class Sender(Agent):
     # Against moving multipliers, momentum makes the scheme circle, and a frozen scheme cannot answer them.
-    learning_rate: float = redefault(Agent, "learning_rate", 5e-3)
-    beta1: float = redefault(Agent, "beta1", 0.0)
-    anneal: float = redefault(Agent, "anneal", 0.8)
+    learning_rate: float = 5e-3
+    beta1: float = 0.0
+    anneal: float = 0.8
     objective: Literal["signaling", "policy-gradient", "direct", "dial", "honest", "silent"] = setting(
         "signaling", "what the sender ascends, or the fixed rule that it follows"
     )

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxmsg.batching import each, row
@@ -18,7 +19,7 @@ from jaxmsg.learning.returns import Units
 from jaxmsg.learning.rows import Rows
 from jaxmsg.methods.signaling.frames import episodes_to_show, frames
 from jaxmsg.methods.signaling.language import language_pictures, language_tables
-from jaxmsg.methods.signaling.limits import MOST_BATCH_STEPS, conflicts
+from jaxmsg.methods.signaling.limits import MOST_BATCH_STEPS, conflicts, conflicts_in_new_runs
 from jaxmsg.methods.signaling.obedience import Obedience
 from jaxmsg.methods.signaling.receiver import Receiver, ReceiverState
 from jaxmsg.methods.signaling.rollout import Batch, Listeners, Players, Seat, played_steps, rollout
@@ -78,6 +79,10 @@ class SignalingTrainer(Trainer):
             if getattr(self, name) == value and not self._enumerable:
                 raise InputError(f"{name}={value} fails with too many states, several receivers or a memory")
 
+    def check_new_run(self) -> None:
+        for conflict in conflicts_in_new_runs(self.game, self.sender, self.receiver):
+            raise InputError(conflict)
+
     @property
     def reported(self) -> tuple[str, ...]:
         return ("sender_return", "receiver_return", "receiver_regret")
@@ -117,7 +122,14 @@ class SignalingTrainer(Trainer):
     def evaluate(self, state: SignalingState) -> Metrics:
         if self._scored_exactly:
             return scores(self.game, self._exact_visits(state))
-        return sampled_scores(self.game, *self._sampled_visits(state))
+        found = sampled_scores(self.game, *self._sampled_visits(state))
+        # One play-out for each action is too noisy to tell a far-sighted receiver's best one.
+        far_sighted = self.receiver.discount > np.float32(_MOST_MYOPIC_DISCOUNT)
+        found["receiver_accuracy"] = jnp.where(far_sighted, jnp.nan, found["receiver_accuracy"])
+        for end in ("", "_high") if self.receiver.memory else ():  # no deviation that uses it was tried
+            found[f"receiver_regret_memoryless{end}"] = found[f"receiver_regret{end}"]
+            found[f"receiver_regret{end}"] = jnp.asarray(jnp.nan)
+        return found
 
     def policies(self, state: SignalingState) -> dict[str, Array]:
         visits = self._exact_visits(state) if self._scored_exactly else row(self._sampled_visits(state)[0], 0)

@@ -15,7 +15,7 @@ from jaxmsg.errors import InputError
 from jaxmsg.games.team.interface import TeamGame
 from jaxmsg.learning.returns import Units, lambda_returns
 from jaxmsg.methods.team.rollout import Policy, Position, Steps, begin, draw_starts, random_policy, rollout
-from jaxmsg.settings import redefault, setting
+from jaxmsg.settings import setting
 
 MOST_BATCH_STEPS = 2**24
 MOST_EXACT_STARTS = 2**24
@@ -29,7 +29,7 @@ class TeamTrainer(Trainer):
     """A subclass gives `policy`, and gets `evaluate` and `episode`."""
 
     game: TeamGame
-    evaluations: int = redefault(Trainer, "evaluations", 20)
+    evaluations: int = 20
     episodes: int = setting(64, "episodes played in parallel for each update", ge=1)
     scoring: Literal["auto", "exact", "sampled"] = setting(
         "auto",

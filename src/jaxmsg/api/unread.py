@@ -1,0 +1,48 @@
+"""Swept keys that a method never reads. Their values would give identical rows, so one is trained."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+import jax
+
+from jaxmsg.api import teachers
+from jaxmsg.engine import hosts
+from jaxmsg.engine.fingerprints import fingerprints
+from jaxmsg.engine.trainer import Trainer
+from jaxmsg.results.manifest import Manifest
+
+log = logging.getLogger(__name__)
+
+
+def merge_unread(manifest: Manifest, trainers: Sequence[Trainer]) -> tuple[Manifest, list[Trainer]]:
+    """The sweep with one setting in place of all that differ only in a key which makes no difference."""
+    settings = dict(enumerate(setting.model_copy(deep=True) for setting in manifest.settings))
+    if len(settings) == len(methods := dict.fromkeys(setting.method for setting in settings.values())):
+        return manifest, list(trainers)
+    prints: dict[int, object] = {}
+    for method in methods:
+        own = [index for index, setting in settings.items() if setting.method == method]
+        stand_ins, sources = zip(*(teachers.stand_in(trainers[index]) for index in own), strict=True)
+        found = fingerprints(stand_ins, jax.devices()[: max(2, len(own) * len(manifest.seeds))])
+        prints |= dict(zip(own, zip(found, sources, strict=True), strict=True))
+
+    for key in manifest.swept:
+        lines = defaultdict(list)
+        for index, setting in settings.items():
+            others = [setting.swept_value(other) for other in manifest.swept if other != key]
+            lines[setting.method, str(others)].append(index)
+        for first, *rest in lines.values():
+            if rest and all(prints[index] == prints[first] for index in rest):
+                settings[first].unread.append(key)
+                for index in rest:
+                    del settings[index]
+        for method in methods:
+            unread = [key in setting.unread for setting in settings.values() if setting.method == method]
+            if any(unread) and hosts.leads():
+                where = "" if all(unread) else " in some settings"
+                log.warning(
+                    "%s makes no difference to %s%s, so only one value is trained.", key, method, where
+                )
+    merged = manifest.model_copy(update={"settings": list(settings.values())})
+    return merged, [trainers[index] for index in settings]
