@@ -20,9 +20,9 @@ from jax.experimental import topologies
 
 import jaxmsg
 from jaxmsg import presets
+from jaxmsg.core.settings import load
 from jaxmsg.engine.loop import UPDATES_SCOPE
 from jaxmsg.engine.program import Program
-from jaxmsg.settings import load
 
 SEEDS = 256
 PROGRAMS = {
@@ -145,7 +145,7 @@ def main() -> None:
     passed = []
     for name in sys.argv[1:] or PROGRAMS:
         game, method, keys = PROGRAMS[name]
-        passed.append(check(name, *load([presets.subject(game).trainer(method, keys)])))
+        passed.append(check(name, *load([presets.game_spec(game).trainer(method, keys)])))
     sys.exit(not all(passed))
 
 

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from gymnax.environments import environment, spaces
 from rejax import PPO
 
-from jaxmsg.batching import each
+from jaxmsg.core.batching import vmap_leading
 from jaxmsg.engine.runtime import prepare
-from jaxmsg.games.reaching_goals import ReachingGoals
+from jaxmsg.games.signaling.reaching_goals import ReachingGoals
 from jaxmsg.learning.networks import one_hot
 
 
@@ -61,7 +61,7 @@ def steps_per_second(size: int, updates: int, episodes: int = 256, runs_per_devi
         skip_initial_evaluation=True,
     ).replace(eval_callback=lambda *_: 0)
     keys = jax.random.split(jax.random.PRNGKey(0), (jax.device_count(), runs_per_device))
-    compiled = jax.pmap(lambda keys: each(ppo.train, keys)).lower(keys).compile()
+    compiled = jax.pmap(lambda keys: vmap_leading(ppo.train, keys)).lower(keys).compile()
     started = time.perf_counter()
     jax.block_until_ready(compiled(keys))
     return len(keys) * runs_per_device * steps / (time.perf_counter() - started)

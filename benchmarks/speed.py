@@ -13,7 +13,7 @@ from pathlib import Path
 import breadth
 from measuring import CORES, python, train
 
-from jaxmsg.documents import dotted_keys
+from jaxmsg.core.documents import dotted_keys
 
 HERE = Path(__file__).parent
 REPEATS = 2

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmsg.games.reaching_goals import ReachingGoals
+from jaxmsg.games.signaling.reaching_goals import ReachingGoals
 
 game = ReachingGoals(receivers=2)
 cells = np.array(list(itertools.product(range(game.cells), repeat=3)))

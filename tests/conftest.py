@@ -20,7 +20,7 @@ import jax
 
 import jaxmsg
 from jaxmsg import presets
-from jaxmsg.settings import load
+from jaxmsg.core.settings import load
 
 jaxmsg.prepare()
 
@@ -86,7 +86,7 @@ def trainer():
 
     def build(game, method, **keys):
         changes = {key.replace("__", "."): value for key, value in keys.items()}
-        return load([presets.subject(game).trainer(method, changes)])[0]
+        return load([presets.game_spec(game).trainer(method, changes)])[0]
 
     return build
 

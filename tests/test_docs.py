@@ -19,10 +19,10 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def briefly(monkeypatch):
     plan = request.plan
 
-    def brief_plan(asked, subject):
+    def brief_plan(asked, spec):
         asked.set, asked.seeds = asked.set | {"updates": 2}, 2
         asked.set |= {"scoring_episodes": 32, "evaluations": 1}
-        return plan(asked, subject)
+        return plan(asked, spec)
 
     monkeypatch.setattr(request, "plan", brief_plan)
     for name in ("examples", "experiments"):

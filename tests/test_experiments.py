@@ -14,7 +14,7 @@ def test_a_config_plans_and_a_published_recipe_traces(path):
     asked = request.gather(path)
     # Outside data is not at hand.
     asked.set = {key: value for key, value in asked.set.items() if key != "game.data"}
-    manifest, trainers = request.plan(asked, presets.subject(asked.game))
+    manifest, trainers = request.plan(asked, presets.game_spec(asked.game))
     assert len(manifest.runs) == len(trainers) * asked.seeds
     if not path.stem.startswith("published"):
         return  # near the defaults, which other tests train

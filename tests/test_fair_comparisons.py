@@ -7,14 +7,14 @@ import jaxmsg
 from jaxmsg import presets
 from jaxmsg.api import request
 from jaxmsg.api.unread import merge_unread
+from jaxmsg.core.settings import values
 from jaxmsg.methods.signaling.obedience import Obedience
 from jaxmsg.methods.team.actor_critic import TeamAgent
-from jaxmsg.settings import values
 
 
 def differences(game, ours, theirs):
-    subject, name = presets.subject(game).offering(theirs)
-    base, own = (values(subject.trainer(method, {})) for method in (ours, name))
+    spec, name = presets.game_spec(game).offering(theirs)
+    base, own = (values(spec.trainer(method, {})) for method in (ours, name))
     return {key: value for key, value in own.items() if key not in base or value != base[key]}
 
 
@@ -80,7 +80,7 @@ def test_a_number_is_judged_as_training_will_see_it(key, value, cause):
 
 def rows(game, method, sweep):
     asked = request.gather(None, game=game, method=method, sweep=sweep)
-    manifest, _ = merge_unread(*request.plan(asked, presets.subject(game)))
+    manifest, _ = merge_unread(*request.plan(asked, presets.game_spec(game)))
     return [(each.method, *map(each.swept_value, sweep)) for each in manifest.settings]
 
 

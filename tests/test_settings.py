@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from jaxmsg import InputError, presets
-from jaxmsg.settings import configure, keys, values
+from jaxmsg.core.settings import configure, keys, values
 
 
 @pytest.fixture
 def trainer():
-    return presets.subject("reaching-goals").trainer("sgoc", {})
+    return presets.game_spec("reaching-goals").trainer("sgoc", {})
 
 
 def test_text_becomes_each_field_s_type(trainer):

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import jaxmsg
+from jaxmsg.core.errors import Interrupted
 from jaxmsg.engine import checkpoints, driver
-from jaxmsg.errors import Interrupted
 
 SWEEP = {"seeds": 4, "sweep": {"obedience.threshold": [0.05, 0.2]}, "out": "out", "save_seconds": 0}
 COMMAND = ("train", "recommendation-letter", "--seeds=4", "--sweep=obedience.threshold=0.05,0.2", "--out=out")

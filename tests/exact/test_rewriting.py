@@ -10,7 +10,7 @@ from jaxmsg.exact import persuasion
 from jaxmsg.exact.frontier import pareto_frontier
 from jaxmsg.exact.planning import Process
 from jaxmsg.exact.silence import silent_returns
-from jaxmsg.games.files import table_game
+from jaxmsg.games.signaling.files import table_game
 
 rational = np.vectorize(Fraction, otypes=[object])
 PAYOFFS = ("sender_reward", "receiver_reward")

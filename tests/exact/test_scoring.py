@@ -7,9 +7,9 @@ from scipy import stats
 from jaxmsg.exact.honesty import honesty
 from jaxmsg.exact.scoring import exact_visits, scores
 from jaxmsg.exact.tables import tabulate
-from jaxmsg.games.files import table_game
-from jaxmsg.games.reaching_goals import ReachingGoals
-from jaxmsg.games.recommendation_letter import RecommendationLetter
+from jaxmsg.games.signaling.files import table_game
+from jaxmsg.games.signaling.reaching_goals import ReachingGoals
+from jaxmsg.games.signaling.recommendation_letter import RecommendationLetter
 from jaxmsg.learning.distributions import thresholds
 from jaxmsg.methods.signaling.rollout import Listeners, Players
 from jaxmsg.methods.signaling.sampled_scoring import sampled_scores, sampled_visits

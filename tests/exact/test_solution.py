@@ -6,8 +6,8 @@ import pytest
 import jaxmsg
 from jaxmsg.exact import persuasion
 from jaxmsg.exact.planning import Process
-from jaxmsg.games.files import table_game
-from jaxmsg.games.reaching_goals import ReachingGoals
+from jaxmsg.games.signaling.files import table_game
+from jaxmsg.games.signaling.reaching_goals import ReachingGoals
 
 FIVE = {"game.size": 5, "game.goal_reward": 12, "game.distance_penalty": 3, "game.receiver_sees": "nothing"}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxmsg
-from jaxmsg.games.reaching_goals import ReachingGoals
+from jaxmsg.games.signaling.reaching_goals import ReachingGoals
 
 UP, DOWN, LEFT, RIGHT = range(4)
 

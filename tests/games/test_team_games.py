@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxmsg
-from jaxmsg.draws import distinct
+from jaxmsg.core.draws import distinct
 from jaxmsg.games.team.digits import ColourDigit, MultiStep
 from jaxmsg.games.team.interface import TeamGame
 from jaxmsg.games.team.levers import Levers

@@ -8,11 +8,11 @@ from jaxmsg.learning import channels, policy_terms
 from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.distributions import log_softmax, pick, thresholds
 from jaxmsg.learning.networks import MLP, ConvNet, GridNet, Recurrent, one_hot
-from jaxmsg.learning.returns import Units, td_targets
+from jaxmsg.learning.returns import RewardNormaliser, td_targets
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
-RAW = Units(0.0, 1.0)
+RAW = RewardNormaliser(0.0, 1.0)
 
 
 def test_a_time_limit_is_bootstrapped_and_an_ending_is_not():
@@ -28,13 +28,13 @@ def test_standard_units_do_not_change_the_worth_of_an_ending():
     def standard(raw):
         return (raw - 5 / (1 - 0.9)) / 2
 
-    found = td_targets(rewards, ended, standard(values), 0.9, Units(5.0, 2.0))
+    found = td_targets(rewards, ended, standard(values), 0.9, RewardNormaliser(5.0, 2.0))
     np.testing.assert_allclose(found[0], standard(td_targets(rewards, ended, values, 0.9, RAW))[0], rtol=1e-5)
 
 
 def test_units_survive_a_large_offset_and_constant_rewards():
-    assert tuple(Units.measure(jnp.array([1e4, 1e4 + 2, 7]), jnp.array([1, 1, 0]))) == (1e4 + 1, 1)
-    assert tuple(Units.measure(jnp.full(3, 5.0), jnp.ones(3))) == (5, 1)
+    assert tuple(RewardNormaliser.measure(jnp.array([1e4, 1e4 + 2, 7]), jnp.array([1, 1, 0]))) == (1e4 + 1, 1)
+    assert tuple(RewardNormaliser.measure(jnp.full(3, 5.0), jnp.ones(3))) == (5, 1)
 
 
 def test_pick_follows_the_probabilities():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import jaxmsg
+from jaxmsg.analysis.protocols import tree_leaves
 from jaxmsg.learning.channels import dru
 from jaxmsg.learning.returns import lambda_returns
-from jaxmsg.methods.dial.protocols import tree_leaves
 
 KEY = jax.random.PRNGKey(0)
 

@@ -50,7 +50,7 @@ def test_each_receiver_has_constraints_of_its_own(public, hires):
     [("direct", {}), ("pgoc", {}), ("dial", {}), ("sg", {"sender.estimator": "gumbel"})],
 )
 def test_every_method_traces_with_several_receivers(method, changes, public):
-    trainer = presets.subject("reaching-goals").trainer(
+    trainer = presets.game_spec("reaching-goals").trainer(
         method, changes | {"game.receivers": 2, "game.public": public}
     )
     state = jax.eval_shape(trainer.init, jax.random.PRNGKey(0))
@@ -59,7 +59,9 @@ def test_every_method_traces_with_several_receivers(method, changes, public):
 
 
 def test_a_public_recommendation_names_each_receiver_s_action():
-    trainer = presets.subject("reaching-goals").trainer("direct", {"game.receivers": 2, "game.public": True})
+    trainer = presets.game_spec("reaching-goals").trainer(
+        "direct", {"game.receivers": 2, "game.public": True}
+    )
     assert trainer.sender.obeyed(trainer.game)[:, 0, 14].argmax(axis=-1).tolist() == [2, 3]
 
 

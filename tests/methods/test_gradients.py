@@ -6,7 +6,7 @@ import pytest
 from jaxmsg import presets
 from jaxmsg.exact import scoring
 from jaxmsg.exact.tables import tabulate
-from jaxmsg.games.reaching_goals import ReachingGoals
+from jaxmsg.games.signaling.reaching_goals import ReachingGoals
 from jaxmsg.learning.distributions import log_softmax
 from jaxmsg.learning.policy_terms import marginal, soft_advantages
 from jaxmsg.methods.signaling.obedience import Obedience, Situation, signal_values
@@ -50,7 +50,7 @@ def test_the_marginal_gradient_with_true_critics_is_the_gradient_of_the_return()
 def test_tabulated_and_per_sample_updates_agree(method, changes):
     small = {"game.size": 2, "game.horizon": 6, "episodes": 8, "sender.width": 8, "receiver.width": 8}
     tabulated, per_sample = (
-        presets.subject("reaching-goals").trainer(method, small | changes | {"networks": networks})
+        presets.game_spec("reaching-goals").trainer(method, small | changes | {"networks": networks})
         for networks in ("tabulated", "per-sample")
     )
     start = jax.jit(tabulated.init)(jax.random.PRNGKey(0))

@@ -4,12 +4,12 @@ import numpy as np
 import optax
 import pytest
 
+from jaxmsg.analysis import forward_models
 from jaxmsg.games.team.coin_game import CoinGame
 from jaxmsg.games.team.stag_hunt import StagHunt
 from jaxmsg.learning.models import Model
-from jaxmsg.methods.rfm import analyses
-from jaxmsg.methods.rfm.forecaster import Forecaster, edge_mask
-from jaxmsg.methods.rfm.graph_nets import RFM, GraphValues, graph_block
+from jaxmsg.methods.team.rfm.forecaster import Forecaster, edge_mask
+from jaxmsg.methods.team.rfm.graph_nets import RFM, GraphValues, graph_block
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -89,7 +89,7 @@ def test_the_difference_recovers_what_only_the_teammate_knows():
         gradient = jax.grad(lambda flat: jnp.mean((predict(flat, nodes, pruned) - target) ** 2))(
             weights.parameters
         )
-        return model.descend(weights, gradient), None
+        return model.apply_gradient(weights, gradient), None
 
     trained = jax.jit(
         lambda: jax.lax.scan(update, model.init(KEY), jax.random.split(KEY, 1000))[0].parameters
@@ -106,14 +106,14 @@ def test_the_baselines_have_as_many_parameters(game):
 
 
 def test_perfect_roll_out_length():
-    assert analyses.still_perfect(jnp.ones((20, 1, 2), bool)).sum() == 20
+    assert forward_models.still_perfect(jnp.ones((20, 1, 2), bool)).sum() == 20
     right = jax.random.bernoulli(KEY, 0.9, (20, 10_000, 2))
-    assert analyses.still_perfect(right).sum(axis=0).mean() == pytest.approx(4.20, abs=0.15)
+    assert forward_models.still_perfect(right).sum(axis=0).mean() == pytest.approx(4.20, abs=0.15)
 
 
 def test_values_around_events_and_movement_by_rank():
     times = jnp.arange(10.0)
-    assert analyses.around((times == 1) | (times == 5), times).tolist() == [1, 2, 3, 2, 3, 4, 5, 6, 7]
+    assert forward_models.around((times == 1) | (times == 5), times).tolist() == [1, 2, 3, 2, 3, 4, 5, 6, 7]
     game = CoinGame(coins=1)
     state = game.reset(KEY)._replace(
         agents=jnp.array([[3, 0], [3, 0]]), objects=jnp.array([[7, 0], [3, 5], [0, 0]])
@@ -121,4 +121,4 @@ def test_values_around_events_and_movement_by_rank():
     moved = state._replace(agents=jnp.array([[4, 0], [4, 0]]))
     before, after = (jax.tree.map(lambda leaf: leaf[None, None], each) for each in (state, moved))
     norms = jnp.array([[[[9.0, 2, 4, 3, 1], [2, 9, 4, 3, 1]]]])
-    assert analyses.pull_by_rank(game, before, after, norms).tolist() == [[1, -1, -1, -1]]
+    assert forward_models.pull_by_rank(game, before, after, norms).tolist() == [[1, -1, -1, -1]]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxmsg
-from jaxmsg.methods.infopg.information import action_mi, influence, mi_bounds
+from jaxmsg.methods.team.infopg.information import action_mi, influence, mi_bounds
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -17,7 +17,9 @@ def test_an_observation_reaches_exactly_k_hops(trainer, rounds):
     team = trainer("pistonball", "adv-infopg", messages__rounds=rounds, **SMALL)
 
     def logits(seen):
-        return team.think(team.crew().caller(team.crew().init(KEY).parameters), seen, None)[0]
+        return team.think(team.stacked_model().caller(team.stacked_model().init(KEY).parameters), seen, None)[
+            0
+        ]
 
     jacobian = jax.jit(jax.jacfwd(logits))(jax.random.normal(KEY, (5, 1, 8)))
     reached = np.asarray(jacobian).any(axis=(1, 2, 4, 5))
@@ -47,7 +49,8 @@ def test_the_actor_loss_spares_the_critic_and_reaches_neighbours_unless_detached
     gradient = actor_gradient(team, -1.0, 0)
     assert gradient.any(axis=1).tolist() == [True, not detach, False]
     assert not any(
-        leaf.any() for leaf in jax.tree.leaves(team.crew().model.unflatten(gradient)["params"]["critic"])
+        leaf.any()
+        for leaf in jax.tree.leaves(team.stacked_model().model.unflatten(gradient)["params"]["critic"])
     )
 
 
@@ -77,6 +80,11 @@ def test_relay_is_solved_through_the_informed_agents_message():
     assert jaxmsg.render(results, out="influence.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_with_no_rounds_no_message_has_influence(trainer):
-    team = trainer("relay", "silent", **SMALL)
-    assert jax.jit(lambda: team.policies(team.init(KEY))["influence"])().max() < 1e-6
+def test_measured_influence_reaches_exactly_k_hops(trainer):
+    team = trainer("pistonball", "adv-infopg", game__agents=3, messages__rounds=1, **SMALL)
+    state = jax.jit(team.init)(KEY)
+    # Larger weights, since a new policy is nearly uniform whatever it hears.
+    state = state._replace(weights=state.weights._replace(parameters=4 * state.weights.parameters))
+    influence = np.asarray(jax.jit(team.policies)(state)["influence"])
+    neighbours = np.abs(np.arange(3)[:, None] - np.arange(3)) == 1
+    assert influence[neighbours].min() > 1e-5 > 1e-6 > influence[~neighbours].max()

@@ -1,5 +1,6 @@
 """Games small enough to learn in a second, against their known answers."""
 
+import jax
 import numpy as np
 import pytest
 
@@ -24,6 +25,34 @@ def test_a_margin_meets_the_closed_form():
 def test_the_letter_game_without_obedience(method, both):
     summary = jaxmsg.train("recommendation-letter", method, 2).summary
     np.testing.assert_allclose(summary[["sender_return", "receiver_return"]], both, atol=0.01)
+
+
+def test_without_obedience_a_trusted_sender_lies_until_trust_is_lost(letter_sweep, trainer):
+    def returns(sender_learning_rate):
+        sg = trainer("recommendation-letter", "sg", sender__learning_rate=sender_learning_rate)
+        _, trusted = jaxmsg.restore(letter_sweep, "sgoc-1-seed0")
+        sender = trusted.sender._replace(receiver_critic=None, multipliers=None)
+        return play_on(sg, trusted._replace(step=0 * trusted.step, sender=sender))
+
+    @jax.jit
+    def play_on(sg, state):
+        def step(state, _):
+            return sg.update(state)[0], sg.evaluate(state)["sender_return"]
+
+        return jax.lax.scan(step, state, length=1500)[1]
+
+    lying, steady = returns(5e-3), returns(0)
+    assert lying.max() > 0.8 and lying[-1] < 0.02
+    np.testing.assert_allclose(steady[-1], 2 / 3 - 0.2, atol=0.02)
+
+
+def test_reaching_goals_is_learned():
+    how = {"set": {"updates": 1500, "evaluations": 1}, "runs_per_device": 2}
+    summary = jaxmsg.train("reaching-goals", "direct,sgoc", 4, **how).summary.groupby("method")
+    # An honest sender earns -14.6, one with no constraints about 200, and the optimum is 444.66.
+    assert summary["sender_return"].min()["direct"] > 435
+    assert summary["sender_return"].median()["sgoc"] > 300
+    assert summary["receiver_regret"].median().max() < 1
 
 
 def test_scale_and_offset_change_nothing_and_a_threshold_is_in_reward_units(prosecutor):

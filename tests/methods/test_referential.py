@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import jaxmsg
-from jaxmsg.data.graphs import Graph, Neighbours
+from jaxmsg.games.graphs import Graph, Neighbours
 from jaxmsg.methods.referential.role import Games
 
 pytestmark = pytest.mark.usefixtures("unoptimised")

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import jaxmsg
-from jaxmsg.methods.signaling import yardstick
+from jaxmsg.methods.signaling import reference_returns
 
 
 @pytest.fixture(scope="module")
@@ -106,13 +106,13 @@ def test_a_long_episode_is_worst_only_in_a_race(game, worst):
 
 
 def test_an_optimum_that_takes_too_long_is_shown_as_a_bound(trainer, monkeypatch):
-    monkeypatch.setattr(yardstick, "_WORK", 0)
+    monkeypatch.setattr(reference_returns, "_WORK", 0)
     goals = trainer("reaching-goals", "sgoc", game__goal_reward=0)
-    found = goals.yardstick()
+    found = goals.reference_returns()
     assert not found.solved
     assert found.optimum == pytest.approx(-52.62, abs=0.01)
-    monkeypatch.setattr(yardstick, "optimal_persuasion", None)
-    assert goals.yardstick() == found
+    monkeypatch.setattr(reference_returns, "optimal_persuasion", None)
+    assert goals.reference_returns() == found
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from matplotlib import font_manager
 from PIL import Image
 
-from jaxmsg.engine.trainer import Choice, Frame, Picture
+from jaxmsg.core.drawing import Choice, Frame, Picture
 from jaxmsg.results import fonts, plots, statistics
 from jaxmsg.results.animation import animate
 

@@ -8,12 +8,12 @@ import jax
 
 from jaxmsg import presets
 from jaxmsg.api.folders import Folder, load
+from jaxmsg.api.prerequisites import supplied
 from jaxmsg.api.saved import Methods, saved_trainers
-from jaxmsg.api.teachers import taught
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.files import write_whole
+from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine.checkpoints import fill_leaves
-from jaxmsg.engine.trainer import Trainer
-from jaxmsg.errors import InputError
-from jaxmsg.files import write_whole
 from jaxmsg.results import plots
 from jaxmsg.results.animation import animate
 
@@ -25,7 +25,7 @@ def restore(
     results = load(folder)
     label = results.config.runs[results.run_number(run)]
     (trainer,) = saved_trainers(results.config, game, method, [label.setting])
-    (trainer,) = taught(results.path, trainer, [label.seed])
+    (trainer,) = supplied(results.path, trainer, [label.seed])
     template = jax.eval_shape(type(trainer).init, trainer, jax.random.PRNGKey(0))
     return trainer, jax.device_put(fill_leaves(template, results.snapshot(run).state))
 

@@ -12,23 +12,24 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxmsg import documents, presets
+from jaxmsg import presets
 from jaxmsg.api.folders import Folder, load
 from jaxmsg.api.saved import Methods, saved_trainers
+from jaxmsg.core import documents
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.files import write_whole
+from jaxmsg.core.settings import configure
 from jaxmsg.engine.checkpoints import Checkpoints, fill_leaves
 from jaxmsg.engine.driver import Driver
 from jaxmsg.engine.hardware import Hardware
 from jaxmsg.engine.loop import evaluate, evaluation_marks
 from jaxmsg.engine.sweep import Run
-from jaxmsg.errors import InputError
-from jaxmsg.files import write_whole
 from jaxmsg.methods.signaling.trainer import SignalingState, SignalingTrainer
 from jaxmsg.results import plots, records
 from jaxmsg.results.csv_files import write_csv
 from jaxmsg.results.metrics import with_high_ends
 from jaxmsg.results.progress import Progress
 from jaxmsg.results.results import Results
-from jaxmsg.settings import configure
 
 _TRAINING_KEYS = ("updates", "episodes", "scoring_episodes")
 _MOST_RECEIVERS = 1000

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jaxmsg.api.running import references
 from jaxmsg.api.saved import saved_trainers
+from jaxmsg.core.errors import InputError, blame
 from jaxmsg.engine import runtime
-from jaxmsg.errors import InputError, blame
 from jaxmsg.results.csv_files import read_csv
 from jaxmsg.results.migrations import outdated_shares
 from jaxmsg.results.report import write_report

@@ -12,12 +12,12 @@ from typing import Annotated, Any
 import numpy as np
 import pydantic
 
-from jaxmsg import documents
-from jaxmsg.engine.trainer import Trainer
-from jaxmsg.errors import InputError, blame
-from jaxmsg.presets import Subject
+from jaxmsg.core import documents
+from jaxmsg.core.errors import InputError, blame
+from jaxmsg.core.settings import load, values
+from jaxmsg.core.trainer import Trainer
+from jaxmsg.presets import GameSpec
 from jaxmsg.results.manifest import Manifest, Setting
-from jaxmsg.settings import load, values
 
 MOST_RUNS = 100_000
 _Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
@@ -79,11 +79,11 @@ def _read(path: Path) -> Request:
     return request
 
 
-def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
+def plan(request: Request, spec: GameSpec) -> tuple[Manifest, list[Trainer]]:
     """Validate everything on the host. The trainers are in the order of the manifest's settings."""
     methods = []
     for given in [None] if request.method is None else _listed("method", request.method):
-        subject, name = subject.offering(given)
+        spec, name = spec.offering(given)
         methods.append(name)
     _distinct("method", methods)
     seeds = _seeds(request.seeds)
@@ -93,7 +93,7 @@ def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
 
     points = list(itertools.product(methods, itertools.product(*axes.values())))
     trainers = load(
-        subject.trainer(method, request.set | dict(zip(axes, point, strict=True))) for method, point in points
+        spec.trainer(method, request.set | dict(zip(axes, point, strict=True))) for method, point in points
     )
     for trainer in trainers:
         trainer.check_new_run()
@@ -112,8 +112,8 @@ def plan(request: Request, subject: Subject) -> tuple[Manifest, list[Trainer]]:
         versions={
             name: importlib.metadata.version(name) for name in ("jaxmsg", "jax", "jaxlib", "flax", "optax")
         },
-        game=subject.source,
-        own_methods=dict(subject.sources),
+        game=spec.source,
+        own_methods=dict(spec.sources),
         seeds=seeds,
         swept=list(axes),
         reported=reported,

@@ -6,13 +6,13 @@ import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from jaxmsg.core.errors import Interrupted
+from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine import hosts
 from jaxmsg.engine.driver import Advanced, Compiled, Driver
 from jaxmsg.engine.hardware import Hardware
 from jaxmsg.engine.interrupts import stop_requests
 from jaxmsg.engine.sweep import Run
-from jaxmsg.engine.trainer import Trainer
-from jaxmsg.errors import Interrupted
 from jaxmsg.results.folder import RunFolder
 from jaxmsg.results.manifest import Manifest
 from jaxmsg.results.progress import Progress
@@ -61,8 +61,8 @@ def run_sweep(
 
 def references(trainer: Trainer) -> References:
     try:
-        yardstick = trainer.yardstick()
+        returns = trainer.reference_returns()
     except RuntimeError as error:  # a solver's failure must not cost the results of training
         log.warning("No optimum is shown: %s", error)
-        yardstick = None
-    return References(yardstick, trainer.pictures(), trainer.milestones())
+        returns = None
+    return References(returns, trainer.pictures(), trainer.milestones())

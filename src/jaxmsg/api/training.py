@@ -12,18 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from jaxmsg import documents, presets
+from jaxmsg import presets
+from jaxmsg.api import prerequisites
 from jaxmsg.api import request as requests
-from jaxmsg.api import teachers
 from jaxmsg.api.contracts import check_games
 from jaxmsg.api.running import run_sweep
-from jaxmsg.api.saved import Methods, saved_subject, saved_trainers
+from jaxmsg.api.saved import Methods, saved_spec, saved_trainers
 from jaxmsg.api.unread import merge_unread
+from jaxmsg.core import documents
+from jaxmsg.core.errors import InputError, Interrupted
+from jaxmsg.core.files import write_whole
+from jaxmsg.core.trainer import Prerequisite, Trainer
 from jaxmsg.engine import hosts, runtime
 from jaxmsg.engine.sweep import Run
-from jaxmsg.engine.trainer import Trainer
-from jaxmsg.errors import InputError, Interrupted
-from jaxmsg.files import write_whole
 from jaxmsg.results.folder import RunFolder
 from jaxmsg.results.manifest import Manifest
 
@@ -70,8 +71,8 @@ def train(
         config, game=game, method=method, seeds=seeds, set=set, sweep=sweep, out=out, wandb=wandb,
         deterministic=deterministic, runs_per_device=runs_per_device,
     )  # fmt: skip
-    subject = presets.subject(request.game)
-    manifest, trainers = requests.plan(request, subject)
+    spec = presets.game_spec(request.game)
+    manifest, trainers = requests.plan(request, spec)
     _check_interval(save_seconds)
     if request.out is None and jax.process_count() > 1:
         raise InputError("with several processes, give them all the same --out folder")
@@ -80,8 +81,8 @@ def train(
         with hosts.together():
             if hosts.leads():
                 folder.require_unused()
-                check_games(subject, [getattr(trainer, "game", None) for trainer in trainers])
-                teachers.check(manifest, trainers)
+                check_games(spec, [getattr(trainer, "game", None) for trainer in trainers])
+                prerequisites.check(manifest, trainers)
         manifest, trainers = merge_unread(manifest, trainers)
         with hosts.together():
             if hosts.leads():
@@ -89,7 +90,7 @@ def train(
                 folder.require_unused()  # another process may have come and gone since
                 write_whole(folder.config, manifest.model_dump_json(indent=1))
         try:
-            return _complete(folder, manifest, subject, trainers, save_seconds, progress)
+            return _complete(folder, manifest, spec, trainers, save_seconds, progress)
         except InputError:
             if hosts.leads() and not folder.checkpoints.folder.exists() and not folder.teachers.exists():
                 folder.config.unlink()  # nothing was trained, so the corrected command may use the folder
@@ -115,43 +116,49 @@ def resume(
     manifest = folder.manifest()
     asked = documents.validate(requests.Request, {"runs_per_device": runs_per_device})
     manifest.runs_per_device = asked.runs_per_device or manifest.runs_per_device
-    subject, trainers = saved_subject(manifest, game), saved_trainers(manifest, game, method)
+    spec, trainers = saved_spec(manifest, game), saved_trainers(manifest, game, method)
     with contextlib.ExitStack() as held:
         with hosts.together():
             if hosts.leads():
                 held.enter_context(folder.locked())
                 # In the present format, which the files that follow will have.
                 write_whole(folder.config, manifest.model_dump_json(indent=1))
-        return _complete(folder, manifest, subject, trainers, save_seconds, progress)
+        return _complete(folder, manifest, spec, trainers, save_seconds, progress)
 
 
 def _complete(
     folder: RunFolder,
     manifest: Manifest,
-    subject: presets.Subject,
+    spec: presets.GameSpec,
     trainers: Sequence[Trainer],
     save_seconds: float,
     shown: bool,
 ) -> "Results":
-    game = subject.source.name if subject.source.built_in else subject.game
+    game = spec.source.name if spec.source.built_in else spec.game
     how: dict[str, Any] = {"save_seconds": save_seconds, "progress": shown}
     how["runs_per_device"] = manifest.runs_per_device
 
-    def train_teachers(path: Path, keys: Mapping[str, Any]) -> "Results":
+    def train_first(path: Path, needed: Prerequisite) -> "Results":
         if shown and hosts.leads():
             print("Training the teachers first", file=sys.stderr)
         if RunFolder(path).config.exists():
             return resume(path, game=game, **how)
         return train(
-            game, "a2c", manifest.seeds, set=keys, out=path, deterministic=manifest.deterministic, **how
+            game,
+            needed.method,
+            manifest.seeds,
+            set=needed.keys,
+            out=path,
+            deterministic=manifest.deterministic,
+            **how,
         )
 
     with _resumable(folder):
         runs: list[Run] = []
         for trainer in trainers:
-            teachers.provide(folder, manifest, trainer, train_teachers)
+            prerequisites.provide(folder, manifest, trainer, train_first)
             for seed, own in zip(
-                manifest.seeds, teachers.taught(folder.path, trainer, manifest.seeds), strict=True
+                manifest.seeds, prerequisites.supplied(folder.path, trainer, manifest.seeds), strict=True
             ):
                 runs.append(Run(len(runs), seed, own))
         return run_sweep(folder, manifest, runs, save_seconds, shown)

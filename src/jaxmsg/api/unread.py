@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import jax
 
-from jaxmsg.api import teachers
+from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine import hosts
 from jaxmsg.engine.fingerprints import fingerprints
-from jaxmsg.engine.trainer import Trainer
 from jaxmsg.results.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -23,7 +22,7 @@ def merge_unread(manifest: Manifest, trainers: Sequence[Trainer]) -> tuple[Manif
     prints: dict[int, object] = {}
     for method in methods:
         own = [index for index, setting in settings.items() if setting.method == method]
-        stand_ins, sources = zip(*(teachers.stand_in(trainers[index]) for index in own), strict=True)
+        stand_ins, sources = zip(*(_traceable(trainers[index]) for index in own), strict=True)
         found = fingerprints(stand_ins, jax.devices()[: max(2, len(own) * len(manifest.seeds))])
         prints |= dict(zip(own, zip(found, sources, strict=True), strict=True))
 
@@ -46,3 +45,8 @@ def merge_unread(manifest: Manifest, trainers: Sequence[Trainer]) -> tuple[Manif
                 )
     merged = manifest.model_copy(update={"settings": list(settings.values())})
     return merged, [trainers[index] for index in settings]
+
+
+def _traceable(trainer: Trainer) -> tuple[Trainer, object]:
+    """The trainer with stand-ins for any agents that it needs, and what identifies the real ones."""
+    return (needed.stand_in(), needed.identity) if (needed := trainer.prerequisite()) else (trainer, None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jaxmsg
-from jaxmsg.errors import InputError
+from jaxmsg.core.errors import InputError
 
 
 def version(_: Namespace) -> None:
@@ -47,7 +47,7 @@ def check_command(options: Namespace) -> None:
 def solve_command(options: Namespace) -> None:
     import numpy as np
 
-    from jaxmsg.files import write_whole
+    from jaxmsg.core.files import write_whole
 
     if options.scheme and not options.scheme.lower().endswith(".npz"):
         raise InputError(f"{options.scheme}: the scheme's file name must end in .npz")
@@ -111,7 +111,7 @@ def dashboard_command(options: Namespace) -> None:
 
 
 def _keys(pairs: list[tuple[str, str]]) -> dict[str, Any]:
-    from jaxmsg.documents import unique_keys
+    from jaxmsg.core.documents import unique_keys
 
     return unique_keys(pairs)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxmsg.cli import commands
 from jaxmsg.cli.parser import build_parser
 from jaxmsg.cli.streams import tolerant_streams
-from jaxmsg.errors import InputError
+from jaxmsg.core.errors import InputError
 
 
 @tolerant_streams()
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser.parse_args(arguments)
         for file in filter(None, map(vars(options).get, ("game", "config"))):
-            from jaxmsg.documents import check_size
+            from jaxmsg.core.documents import check_size
 
             check_size(Path(file).expanduser())  # before the seconds that a command's imports take
         if options.version or options.command:

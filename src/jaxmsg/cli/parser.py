@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, NoReturn
 
-from jaxmsg.errors import InputError, unknown
+from jaxmsg.core.errors import InputError, unknown
 
 _GAME = "a built-in name, a .toml or .json game file, or path.py:Name"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxmsg.core.errors import InputError, needs_extra
 from jaxmsg.data.examples import Examples
 from jaxmsg.data.idx import read_idx_folder
-from jaxmsg.errors import InputError, needs_extra
 
 
 def read_digits(source: str) -> tuple[str, Examples]:

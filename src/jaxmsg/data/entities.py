@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxmsg import documents
+from jaxmsg.core import documents
+from jaxmsg.core.errors import InputError, blame
 from jaxmsg.data.examples import Examples
 from jaxmsg.data.idx import idx_files, read_idx_folder
 from jaxmsg.data.tables import Table, number
-from jaxmsg.errors import InputError, blame
 
 _TRAINING, _HELD_OUT = 200, 100
 

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.draws import below
-from jaxmsg.errors import InputError
-from jaxmsg.settings import Settings, setting
+from jaxmsg.core.draws import below
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import Settings, setting
 
 _ONE_HELD_OUT_IN = 5
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxmsg.core.errors import InputError, blame
 from jaxmsg.data.examples import Examples
-from jaxmsg.errors import InputError, blame
 
 EXPECTED = (
     "an IDX folder holds train-images-idx3-ubyte and train-labels-idx1-ubyte, and may hold the same two "

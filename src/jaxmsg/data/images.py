@@ -9,10 +9,10 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from tqdm.auto import tqdm
 
+from jaxmsg.core.errors import InputError, blame
+from jaxmsg.core.files import cache_folder, write_whole
 from jaxmsg.data import resnet
 from jaxmsg.data.examples import Examples, checksum
-from jaxmsg.errors import InputError, blame
-from jaxmsg.files import cache_folder, write_whole
 
 _READ = {
     ".jpg",

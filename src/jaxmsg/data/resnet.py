@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.errors import blame, needs_extra
+from jaxmsg.core.errors import blame, needs_extra
 
 MODEL = "timm/resnet18.a1_in1k"
 SIDE, FEATURES = 224, 512

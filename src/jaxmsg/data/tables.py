@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from jaxmsg.core.errors import InputError
 from jaxmsg.data.examples import class_members
-from jaxmsg.errors import InputError
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 _TRUTHS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxmsg.batching import row
+from jaxmsg.core.batching import row
+from jaxmsg.core.errors import InputError
 from jaxmsg.engine.orbax_errors import machine_fault, silence_repeats
-from jaxmsg.errors import InputError
 
 log = logging.getLogger(__name__)
 _RUNNING_KEPT = 2
@@ -83,7 +83,7 @@ class Checkpoints:
     def read(
         self, *, kinds: Sequence[str] = ("running", "finished"), set_aside: bool = False
     ) -> Iterator[tuple[list[Snapshot], float]]:
-        """Each sound part, oldest first, with the training time at which it was saved."""
+        """Each intact part, oldest first, with the training time at which it was saved."""
         for part in sorted(part for kind in kinds for part in self._parts(kind)):
             if (tree := _restore(part)) is None:
                 log.warning("The checkpoint %s is damaged and was skipped; the others are still used.", part)
@@ -103,7 +103,7 @@ class Checkpoints:
 
 
 def _restore(part: Path) -> dict[str, Any] | None:
-    """None if the part is damaged. If the machine is at fault, the part may be sound, so that is an error."""
+    """None if the part is damaged. A fault of the machine is an error, since the part may be intact."""
     checkpointer = _checkpointer()
     try:
         tree = checkpointer.restore(part)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxmsg.batching import row
+from jaxmsg.core.batching import row
 from jaxmsg.engine.checkpoints import Checkpoints, Snapshot, fill_leaves, name_leaves
 from jaxmsg.engine.hardware import Hardware, compile_to_fit
 from jaxmsg.engine.hosts import agree, fetch, leads, together

@@ -9,9 +9,9 @@ import numpy as np
 from jax.interpreters.partial_eval import dce_jaxpr
 from jax.sharding import Mesh, PartitionSpec
 
+from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine import loop
 from jaxmsg.engine.sweep import Trainers, program_key, stack
-from jaxmsg.engine.trainer import Trainer
 
 
 def fingerprints(trainers: Sequence[Trainer], devices: Sequence[Any]) -> list[Hashable]:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import jax
 
+from jaxmsg.core.errors import InputError
 from jaxmsg.engine.hosts import agree, local_tasks
 from jaxmsg.engine.limits import usable_memory
 from jaxmsg.engine.program import OutOfMemory, Program
 from jaxmsg.engine.sweep import Run
-from jaxmsg.errors import InputError
 
 _USABLE_MEMORY = 0.8
 # To save a wave, the host holds its state as fetched, as stacked, and as last saved.

@@ -14,8 +14,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxmsg.core.errors import InputError
 from jaxmsg.engine.runtime import prepare
-from jaxmsg.errors import InputError
 
 # Every message has the same size, so that one process can tell another of a failure wherever that one waits.
 _MESSAGE_NUMBERS = 3

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.core.precision import full_precision, learning_precision
+from jaxmsg.core.trainer import Metrics, Trainer
 from jaxmsg.engine.sweep import Trainers
-from jaxmsg.engine.trainer import Metrics, Trainer
-from jaxmsg.precision import full_precision, learning_precision
 
 UPDATES_SCOPE = "updates"  # names the loop of updates in profiles and in compiled programs
 

@@ -10,10 +10,10 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine import loop
 from jaxmsg.engine.hosts import agree
 from jaxmsg.engine.sweep import Trainers, shared_arrays, stack, without
-from jaxmsg.engine.trainer import Trainer
 
 _RUNS, _SHARED = PartitionSpec("runs"), PartitionSpec()
 

@@ -11,8 +11,8 @@ import filelock
 import jax
 import jaxlib.version
 
+from jaxmsg.core.files import cache_folder
 from jaxmsg.engine.limits import usable_cores
-from jaxmsg.files import cache_folder
 
 log = logging.getLogger(__name__)
 _LARGEST_CACHE_BYTES = 2**31

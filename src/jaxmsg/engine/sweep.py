@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxmsg.batching import each
-from jaxmsg.engine.trainer import Trainer
+from jaxmsg.core.batching import vmap_leading
+from jaxmsg.core.trainer import Trainer
 
 
 class Run(NamedTuple):
@@ -40,7 +40,7 @@ class Trainers(NamedTuple):
             )
             return function(trainer, *rows)
 
-        return each(call, self.own, *batched)
+        return vmap_leading(call, self.own, *batched)
 
 
 def groups(runs: Iterable[Run]) -> list[list[Run]]:

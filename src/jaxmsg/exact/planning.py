@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxmsg.exact.tables import host_tables
-from jaxmsg.games.signaling import FiniteGame
+from jaxmsg.games.signaling.interface import FiniteGame
 
 EPSILON = float(np.finfo(float).eps)
 # exp(x) is slow where it underflows, so soft policies cut it off here.

@@ -10,7 +10,7 @@ from jax.scipy.special import entr
 
 from jaxmsg.exact.honesty import best_actions, honesty
 from jaxmsg.exact.tables import Tables
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.games.signaling.interface import SignalingGame
 
 
 class Visits(NamedTuple):

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxmsg.errors import InputError
+from jaxmsg.core.errors import InputError
 from jaxmsg.exact.frontier import pareto_frontier
 from jaxmsg.exact.persuasion import optimal_persuasion
 from jaxmsg.exact.planning import Process
 from jaxmsg.exact.silence import silent_returns
-from jaxmsg.exact.tables import MOST_STATES
-from jaxmsg.games.signaling import FiniteGame, Names, SignalingGame
+from jaxmsg.games.signaling.interface import MOST_STATES, FiniteGame, Names, SignalingGame
 
 MOST_VARIABLES = 10**7
 # Transition entries that backward inductions may visit before the gap is reported as it stands.

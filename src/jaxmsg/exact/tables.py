@@ -1,16 +1,14 @@
 """A finite game as arrays."""
 
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.games.signaling import FiniteGame, SignalingGame, Transitions
-from jaxmsg.games.table import TableGame
-
-MOST_STATES = 50_000
+from jaxmsg.games.signaling.interface import FiniteGame, Transitions
+from jaxmsg.games.signaling.table import TableGame
 
 
 class Tables(NamedTuple):
@@ -23,10 +21,6 @@ class Tables(NamedTuple):
     receiver_rewards: Array  # [S, A]
     moves: Transitions
     horizon: int
-
-
-def enumerable(game: SignalingGame) -> TypeGuard[FiniteGame]:
-    return isinstance(game, FiniteGame) and game.layout.receivers == 1 and game.state_count <= MOST_STATES
 
 
 def tabulate(game: FiniteGame) -> Tables:

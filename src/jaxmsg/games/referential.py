@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.core.draws import below, distinct
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import setting
 from jaxmsg.data.entities import read_entities, synthetic_entities
 from jaxmsg.data.examples import WithExamples
-from jaxmsg.data.graphs import Graph
-from jaxmsg.draws import below, distinct
-from jaxmsg.errors import InputError
-from jaxmsg.settings import setting
+from jaxmsg.games.graphs import Graph
 
 _MOST_PROTOTYPE_FLOATS = 2**18
 

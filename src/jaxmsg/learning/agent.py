@@ -6,11 +6,11 @@ import flax.linen as nn
 import jax
 from jax import Array
 
-from jaxmsg.learning.learner import Learner, faded
+from jaxmsg.core.settings import setting
+from jaxmsg.learning.learner import Learner, schedule
 from jaxmsg.learning.models import Model
 from jaxmsg.learning.networks import MLP, Activation, ConvNet, GridNet, Recurrent
 from jaxmsg.learning.policy_terms import marginal, revival, soft_advantages
-from jaxmsg.settings import setting
 
 
 class Inputs(NamedTuple):
@@ -54,20 +54,20 @@ class Agent(Learner):
 
         `sampled` is a part of `payoffs` whose gradient the caller estimates from samples and adds.
         """
-        bonus = faded(self.entropy, self.final_entropy, progress, self.entropy_decay)
+        bonus = schedule(self.entropy, self.final_entropy, progress, self.entropy_decay)
         advantages = soft_advantages(log_policy, payoffs, bonus)
         rest = advantages if sampled is None else soft_advantages(log_policy, payoffs - sampled, bonus)
         return marginal(log_policy, visits, rest) + self.revival * revival(visits, advantages)
 
     def policy(self, inputs: Inputs, outputs: int, progress: Array | float = 0.0) -> Model:
         network = self._network(inputs, (self.width,) * self.depth, outputs)
-        return Model(network, inputs.example, self.descent(progress))
+        return Model(network, inputs.example, self.transformation(progress))
 
     def critic(self, inputs: Inputs, outputs: int, progress: Array | float = 0.0) -> Model:
         depth = self.depth if self.critic_depth is None else self.critic_depth
         network = self._network(inputs, (self.critic_width or self.width,) * depth, outputs)
         learner = self.replace(learning_rate=self.critic_learning_rate, beta1=0.9, beta2=0.999)
-        return Model(network, inputs.example, learner.descent(progress), self.target_rate)
+        return Model(network, inputs.example, learner.transformation(progress), self.target_rate)
 
     def _network(self, inputs: Inputs, hidden: tuple[int, ...], outputs: int) -> nn.Module:
         top = (hidden, outputs, self.activation)

@@ -4,13 +4,13 @@ import chex
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.batching import each
-from jaxmsg.learning.models import Pass, Weights
-from jaxmsg.learning.rows import Rows
+from jaxmsg.core.batching import vmap_leading
+from jaxmsg.learning.input_table import InputTable
+from jaxmsg.learning.models import ForwardPass, Weights
 
 
 def fit_critic(
-    critic: Pass, rows: Rows, choices: Array, targets: Array, shares: Array
+    critic: ForwardPass, rows: InputTable, choices: Array, targets: Array, shares: Array
 ) -> tuple[Weights, Array]:
     """One step down sum shares (Q(row, choice) - target)^2 / 2, and that loss.
 
@@ -18,10 +18,10 @@ def fit_critic(
     each head is a critic of its own; with [1, T, E] their sum is the critic of the joint choice.
     """
     chex.assert_shape([choices, targets], (None, *shares.shape))
-    estimates = each(rows.chosen, critic.outputs, choices)
+    estimates = vmap_leading(rows.chosen, critic.outputs, choices)
     errors = targets - (estimates.sum(axis=0) if len(targets) == 1 else estimates)
     pulls, width = jnp.broadcast_to(shares * errors, choices.shape), critic.outputs.shape[-1]
-    direction = each(lambda choice, pull: rows.total_by(choice, width, pull), choices, pulls)
+    direction = vmap_leading(lambda choice, pull: rows.total_by(choice, width, pull), choices, pulls)
     return critic.ascend(direction), jnp.sum(shares * errors**2) / (2 * len(errors))
 
 

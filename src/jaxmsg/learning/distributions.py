@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.draws import below
+from jaxmsg.core.draws import below
 
 _LONG_ROW = 32
 _LARGEST_TRIANGLE = 1024

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import optax
 from jax import Array
 
-from jaxmsg.settings import Settings, setting
+from jaxmsg.core.settings import Settings, setting
 
 
 class Learner(Settings):
@@ -17,7 +17,7 @@ class Learner(Settings):
     clip: float = setting(1.0, "largest gradient", gt=0)
     clip_by: Literal["norm", "entry"] = setting("norm", "what clip limits")
 
-    def descent(self, progress: Array | float) -> optax.GradientTransformation:
+    def transformation(self, progress: Array | float) -> optax.GradientTransformation:
         rate: Any = self.learning_rate * (1 - self.anneal * progress) ** 2
         if self.optimiser == "adam":
             step = optax.adam(rate, self.beta1, self.beta2)
@@ -29,6 +29,6 @@ class Learner(Settings):
         return optax.chain(clip(self.clip), step)
 
 
-def faded(first: float, last: float, progress: Array | float, decay: float = 1.0) -> Any:
+def schedule(first: float, last: float, progress: Array | float, decay: float = 1.0) -> Any:
     """From `first` to `last` as (1 - progress)^decay."""
     return last + (first - last) * (1 - progress) ** decay

@@ -14,7 +14,7 @@ import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxmsg.precision import network_precision
+from jaxmsg.core.precision import network_precision
 
 
 class Weights(NamedTuple):
@@ -25,15 +25,15 @@ class Weights(NamedTuple):
     target: Array | None
 
 
-class Pass(NamedTuple):
+class ForwardPass(NamedTuple):
     """One forward pass, and the learning step that can follow it.
 
-    `lagging` are the outputs to bootstrap from: the target network's, if there is one. `ascend` takes
+    `target_outputs` are the outputs to bootstrap from: the target network's, if there is one. `ascend` takes
     an objective's derivative by `outputs`.
     """
 
     outputs: Array
-    lagging: Array
+    target_outputs: Array
     ascend: Callable[[Array], Weights]
 
 
@@ -78,18 +78,22 @@ class Model:
     def __call__(self, weights: Weights, *inputs: Any, **options: Any) -> Any:
         return self.apply(weights.parameters, *inputs, **options)
 
-    def descend(self, weights: Weights, gradient: Array) -> Weights:
+    def apply_gradient(self, weights: Weights, gradient: Array) -> Weights:
         step, optimiser = self.optimiser.update(gradient, weights.optimiser)
         parameters, target = weights.parameters + step, weights.target
         if target is not None:
             target = target + self.target_rate * (parameters - target)
         return Weights(parameters, optimiser, target)
 
-    def forward(self, weights: Weights, inputs: Array, head: Callable[[Array], Array] = jnp.asarray) -> Pass:
+    def forward(
+        self, weights: Weights, inputs: Array, head: Callable[[Array], Array] = jnp.asarray
+    ) -> ForwardPass:
         """Run the network, followed by `head`."""
         outputs, pull_back = jax.vjp(lambda flat: head(self.apply(flat, inputs)), weights.parameters)
-        lagging = outputs if weights.target is None else head(self.apply(weights.target, inputs))
-        return Pass(outputs, lagging, lambda direction: self.descend(weights, -pull_back(direction)[0]))
+        target_outputs = outputs if weights.target is None else head(self.apply(weights.target, inputs))
+        return ForwardPass(
+            outputs, target_outputs, lambda direction: self.apply_gradient(weights, -pull_back(direction)[0])
+        )
 
 
 @functools.cache

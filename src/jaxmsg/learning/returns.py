@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from jax import Array
 
 
-class Units(NamedTuple):
+class RewardNormaliser(NamedTuple):
     """Learners see (reward - offset) / scale, so one set of rates suits payoffs of any size."""
 
     offset: Array
     scale: Array
 
     @classmethod
-    def measure(cls, rewards: Array, weights: Array) -> "Units":
+    def measure(cls, rewards: Array, weights: Array) -> "RewardNormaliser":
         """The weighted mean and standard deviation of sampled rewards."""
         # Shifting first keeps a large offset from swamping the sums in 32 bits.
         shifted = rewards - rewards.ravel()[0]
@@ -25,7 +25,9 @@ class Units(NamedTuple):
         return cls(rewards.ravel()[0] + mean, jnp.where(largest > 0, deviation, 1.0))
 
 
-def td_targets(rewards: Array, ended: Array, values: Array, discount: float, units: Units) -> Array:
+def td_targets(
+    rewards: Array, ended: Array, values: Array, discount: float, units: RewardNormaliser
+) -> Array:
     """y_t = r_t + discount * v_{t+1} in standard units; all arrays are [T, E].
 
     The last step only lends its value, so a time limit is bootstrapped through; its own target is

@@ -1,7 +1,7 @@
 """Names and files -> configured games and trainers."""
 
-from jaxmsg.presets.subjects import GameLike as GameLike
-from jaxmsg.presets.subjects import MethodLike as MethodLike
-from jaxmsg.presets.subjects import Subject as Subject
-from jaxmsg.presets.subjects import from_source as from_source
-from jaxmsg.presets.subjects import subject as subject
+from jaxmsg.presets.game_specs import GameLike as GameLike
+from jaxmsg.presets.game_specs import GameSpec as GameSpec
+from jaxmsg.presets.game_specs import MethodLike as MethodLike
+from jaxmsg.presets.game_specs import from_source as from_source
+from jaxmsg.presets.game_specs import game_spec as game_spec

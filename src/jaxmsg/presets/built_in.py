@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from jaxmsg.engine.trainer import Trainer
-from jaxmsg.games.reaching_goals import ReachingGoals
-from jaxmsg.games.recommendation_letter import RecommendationLetter
+from jaxmsg.core.trainer import Trainer
 from jaxmsg.games.referential import Referential
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.games.signaling.interface import SignalingGame
+from jaxmsg.games.signaling.reaching_goals import ReachingGoals
+from jaxmsg.games.signaling.recommendation_letter import RecommendationLetter
 from jaxmsg.games.team.coin_game import CoinGame
 from jaxmsg.games.team.digits import ColourDigit, MultiStep
 from jaxmsg.games.team.interface import TeamGame, offers
@@ -17,14 +17,8 @@ from jaxmsg.games.team.pistonball import Pistonball
 from jaxmsg.games.team.relay import Relay
 from jaxmsg.games.team.stag_hunt import StagHunt
 from jaxmsg.games.team.switch_riddle import SwitchRiddle
-from jaxmsg.methods.commnet.presets import METHODS as COMMNET
-from jaxmsg.methods.dial.presets import METHODS as DIAL
-from jaxmsg.methods.infopg.presets import METHODS as INFOPG
-from jaxmsg.methods.method import Method
-from jaxmsg.methods.referential.presets import METHODS as REFERENTIAL
-from jaxmsg.methods.rfm.presets import METHODS as RFM
-from jaxmsg.methods.signaling.presets import METHODS as SIGNALING
 from jaxmsg.presets import signaling, teams
+from jaxmsg.presets.methods import COMMNET, DIAL, INFOPG, REFERENTIAL, RFM, SIGNALING, Method
 
 
 class Preset(NamedTuple):

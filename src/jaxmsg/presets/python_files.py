@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxmsg.errors import InputError, blame, unknown
+from jaxmsg.core.errors import InputError, blame, unknown
 from jaxmsg.presets.neighbours import loaded_file, module_file, neighbours
 from jaxmsg.results.manifest import Source
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxmsg.errors import blame
+from jaxmsg.core.errors import blame
 
 # Steps in a batch for users' games. It is generous, since the margin that a receiver needs, and so
 # the distance from the optimum, falls with its square root.

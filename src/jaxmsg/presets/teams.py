@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from jaxmsg.errors import blame
-from jaxmsg.methods.dial.trainer import QTrainer
-from jaxmsg.methods.rfm.predictor import PredictorTrainer
+from jaxmsg.core.errors import blame
+from jaxmsg.methods.team.dial.trainer import QTrainer
+from jaxmsg.methods.team.rfm.predictor import PredictorTrainer
 
 # Steps in a batch for users' games.
 _BATCH_STEPS = 512

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
-from jaxmsg.engine.trainer import Frame
+from jaxmsg.core.drawing import Frame
 from jaxmsg.results.plots import InlineFigure, plain_text
 
 _FRAME_MILLISECONDS = 600

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from jaxmsg.errors import InputError
-from jaxmsg.files import write_whole
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.files import write_whole
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"['=+\-@\t\r]")

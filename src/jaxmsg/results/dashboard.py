@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from jaxmsg.errors import InputError, blame, needs_extra
+from jaxmsg.core.errors import InputError, blame, needs_extra
 from jaxmsg.results.tracking import DEFAULT_PROJECT
 
 _CURVES = ("score", "sender_return", "receiver_return", "receiver_regret", "honesty")

@@ -10,8 +10,8 @@ from typing import Any
 
 import filelock
 
+from jaxmsg.core.errors import InputError
 from jaxmsg.engine.checkpoints import Checkpoints, Snapshot
-from jaxmsg.errors import InputError
 from jaxmsg.results.manifest import FORMAT, Manifest
 from jaxmsg.results.migrations import upgraded, upgraded_scores
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from jaxmsg.engine.trainer import Diagram, Picture
+from jaxmsg.core.drawing import Diagram, Picture
 from jaxmsg.results.fonts import fallback_fonts
 from jaxmsg.results.metrics import Metric, high_end, known, with_high_ends
 from jaxmsg.results.scales import lay_out
@@ -47,7 +47,7 @@ def panels(rows: int, columns: int, width: float = 4.0, height: float = 3.2) -> 
 
 
 def settings(summary: pd.DataFrame, by: Sequence[str]) -> list[tuple[str, Any, pd.DataFrame]]:
-    """Each setting's label, colour and sound runs."""
+    """Each setting's label, colour and the runs that did not diverge."""
     groups = list(summary.groupby(list(by), sort=False, dropna=False))
     varying = [key for key in by if summary[key].nunique(dropna=False) > 1] or by[:1]
     colours = mpl.colormaps["tab10" if len(groups) <= 10 else "tab20"]

@@ -5,34 +5,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxmsg.core.drawing import Picture
+from jaxmsg.core.trainer import Milestone, ReferenceReturns
 from jaxmsg.engine.checkpoints import Snapshot
 from jaxmsg.engine.loop import evaluation_marks
-from jaxmsg.engine.trainer import Milestone, Picture, Yardstick
 from jaxmsg.results.manifest import Manifest
 
 
 class References(NamedTuple):
     """What a setting's trainer says of its game, kept so that reports need none of its code."""
 
-    yardstick: Yardstick | None
+    returns: ReferenceReturns | None
     pictures: list[Picture]
     milestones: list[Milestone]
 
     def to_json(self) -> dict[str, Any]:
-        yardstick = self.yardstick and self.yardstick._asdict()
+        returns = self.returns and self.returns._asdict()
         return {
-            "yardstick": yardstick,
+            "returns": returns,
             "pictures": [picture._asdict() for picture in self.pictures],
             "milestones": [milestone._asdict() for milestone in self.milestones],
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "References":
-        yardstick = saved["yardstick"] and Yardstick(**saved["yardstick"])
-        if yardstick and "constrained" not in saved["yardstick"]:  # format 1, whose optimum may be wrong
-            yardstick = yardstick._replace(optimum=None)
+        if "yardstick" in saved:  # format 1, whose optimum may be wrong
+            saved = saved | {"returns": saved["yardstick"] and saved["yardstick"] | {"optimum": None}}
+        returns = saved["returns"] and ReferenceReturns(**saved["returns"])
         milestones = [Milestone(**milestone) for milestone in saved.get("milestones", ())]
-        return cls(yardstick, [Picture(**picture) for picture in saved["pictures"]], milestones)
+        return cls(returns, [Picture(**picture) for picture in saved["pictures"]], milestones)
 
 
 def identity(manifest: Manifest, number: int) -> dict[str, Any]:
@@ -65,25 +66,25 @@ def final_metrics(manifest: Manifest, snapshot: Snapshot, references: References
         # Never is infinite, not missing: statistics must count such a run as the slowest.
         first = np.min(columns["update"][columns[manifest.reported[0]] >= level] * 1.0, initial=np.inf)
         metrics[name] = first * per_update if snapshot.finite else np.nan
-    if references.yardstick is not None:
-        metrics |= share_columns(references.yardstick, float(metrics[manifest.reported[0]]))
+    if references.returns is not None:
+        metrics |= share_columns(references.returns, float(metrics[manifest.reported[0]]))
     return metrics
 
 
-def share_columns(yardstick: Yardstick, headline: float) -> dict[str, Any]:
+def share_columns(returns: ReferenceReturns, headline: float) -> dict[str, Any]:
     """The share of the way from the lower of random play and silence to the optimum, and those three."""
-    silent, optimum = np.nan if yardstick.silent is None else yardstick.silent, yardstick.optimum
-    baselines = {"random_return": np.float32(yardstick.random), "silent_return": np.float32(silent)}
+    silent, optimum = np.nan if returns.silent is None else returns.silent, returns.optimum
+    baselines = {"random_return": np.float32(returns.random), "silent_return": np.float32(silent)}
     if optimum is None:
         return baselines
-    start = np.fmin(yardstick.random, silent)
+    start = np.fmin(returns.random, silent)
     # The headline has 32 bits, so a share of a shorter way than this would be mostly rounding.
     meaningful = optimum - start > 1e-5 * max(abs(optimum), abs(start))
     return {
         "optimum_share": np.float32((headline - start) / (optimum - start) if meaningful else np.nan),
         "optimum": np.float32(optimum),
-        "optimum_kind": "solved" if yardstick.solved else "upper bound",
-        "optimum_constrained": yardstick.constrained,
+        "optimum_kind": "solved" if returns.solved else "upper bound",
+        "optimum_constrained": returns.constrained,
         **baselines,
     }
 

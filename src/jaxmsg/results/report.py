@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from jaxmsg.errors import InputError
-from jaxmsg.files import write_whole
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.files import write_whole
 from jaxmsg.results import plots, statistics
 from jaxmsg.results.metrics import high_end
 from jaxmsg.results.results import Results
@@ -100,15 +100,15 @@ def _names(sweeps: Sequence[Results]) -> list[str]:
 
 
 def _frontiers(sweeps: Sequence[Results]) -> list[np.ndarray]:
-    yardsticks = (each.yardstick for sweep in sweeps for each in sweep.references)
-    distinct = {str(each.frontier): each.frontier for each in yardsticks if each and each.frontier}
+    found = (each.returns for sweep in sweeps for each in sweep.references)
+    distinct = {str(each.frontier): each.frontier for each in found if each and each.frontier}
     return [np.array(frontier) for frontier in distinct.values()]
 
 
 def _languages(sweep: Results) -> tuple[dict[str, tuple], list[str]]:
     """Each setting's first seed, then its second, while there is room; and the runs with no checkpoint."""
-    sound = sweep.summary[sweep.summary["status"] == "ok"].sort_values("seed", kind="stable")
-    labels = [sweep.config.runs[sweep.run_number(run)] for run in sound["run"][:_MOST_LANGUAGES]]
+    finite_runs = sweep.summary[sweep.summary["status"] == "ok"].sort_values("seed", kind="stable")
+    labels = [sweep.config.runs[sweep.run_number(run)] for run in finite_runs["run"][:_MOST_LANGUAGES]]
     languages, lost = {}, []
     for label in labels:
         if pictures := sweep.references[label.setting].pictures:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from jaxmsg.core.errors import InputError, unknown
+from jaxmsg.core.files import write_whole
 from jaxmsg.engine.checkpoints import Snapshot
-from jaxmsg.errors import InputError, unknown
-from jaxmsg.files import write_whole
 from jaxmsg.results import plots, statistics
 from jaxmsg.results.csv_files import read_csv
 from jaxmsg.results.folder import RunFolder
@@ -48,7 +48,7 @@ class Results:
         if not outdated_shares(summary):
             return summary
         shares = [
-            share_columns(known, headline) if (known := self.references[label.setting].yardstick) else {}
+            share_columns(known, headline) if (known := self.references[label.setting].returns) else {}
             for label, headline in zip(self._labels(summary), summary[self.config.reported[0]], strict=True)
         ]
         return summary.assign(optimum_share=np.nan, optimum=np.nan, optimum_kind=None).assign(
@@ -140,10 +140,10 @@ class Results:
         """The place of `run` in `config.runs`. None means the first run that did not diverge."""
         names = [label.name for label in self.config.runs]
         if run is None:
-            sound = self.summary["run"][self.summary["status"] == "ok"]
-            if sound.empty:
+            finite_runs = self.summary["run"][self.summary["status"] == "ok"]
+            if finite_runs.empty:
                 raise InputError(f"every run in {self.path} diverged")
-            run = sound.iloc[0]
+            run = finite_runs.iloc[0]
         if run not in names:
             raise unknown("run", str(run), names)
         return names.index(run)

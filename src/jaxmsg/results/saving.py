@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from jaxmsg.core.files import write_whole
 from jaxmsg.engine.checkpoints import Snapshot
-from jaxmsg.files import write_whole
 from jaxmsg.results import plots, records
 from jaxmsg.results.csv_files import write_csv
 from jaxmsg.results.folder import RunFolder

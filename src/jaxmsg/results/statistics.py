@@ -103,17 +103,20 @@ def aggregate(
     metric, first_high = (declared or {}).get(first, known(first)), high_end(first, summary)
     others = [name for name in with_high_ends(metrics, summary) if name not in (first, first_high)]
     for labels, runs in summary.groupby(list(by), sort=False, dropna=False):
-        sound = runs[runs["status"] == "ok"]
-        lows, highs = ends(sound, first)
+        finite_runs = runs[runs["status"] == "ok"]
+        lows, highs = ends(finite_runs, first)
         found = estimate(lows, highs, metric)
-        row = dict(zip(by, labels, strict=True)) | {"seeds": len(runs), "diverged": len(runs) - len(sound)}
+        row = dict(zip(by, labels, strict=True)) | {
+            "seeds": len(runs),
+            "diverged": len(runs) - len(finite_runs),
+        }
         row |= {first: found.mean} | ({first_high: found.mean_high} if first_high else {})
         row |= {"low": float(found.low), "high": float(found.high), "worst": _worst(lows, metric.better)}
         if metric.better is None:
             row |= {"lowest": _worst(lows, "higher"), "highest": _worst(highs, "lower")}
         elif first_high:
             row["worst_high"] = _worst(highs, metric.better)
-        rows.append(row | {name: interquartile_mean(ends(sound, name)[0]) for name in others})
+        rows.append(row | {name: interquartile_mean(ends(finite_runs, name)[0]) for name in others})
     return pd.DataFrame(rows)
 
 

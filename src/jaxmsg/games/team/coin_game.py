@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.draws import below
+from jaxmsg.core.draws import below
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team.grid import FAR, Field, GridGame, Kind, head_for, length
-from jaxmsg.settings import setting
 
 COLOURS = ("tab:red", "gold", "tab:blue")
 _ORDERS = np.array(list(itertools.permutations(range(len(COLOURS)))))

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmsg.errors import InputError, blame
+from jaxmsg.core.errors import InputError, blame
 from jaxmsg.games.team.interface import TeamGame
 
 _EPISODES = 64

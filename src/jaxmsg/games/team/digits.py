@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.core.draws import below
+from jaxmsg.core.settings import setting
 from jaxmsg.data.digits import read_digits
 from jaxmsg.data.examples import WithExamples
-from jaxmsg.draws import below
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
-from jaxmsg.settings import setting
 
 DIGITS = 10
 

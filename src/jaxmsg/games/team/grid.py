@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.draws import distinct
-from jaxmsg.errors import InputError
+from jaxmsg.core.draws import distinct
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
-from jaxmsg.settings import setting
 
 MOVES = {"stay": (0, 0), "up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 FAR = 10_000
@@ -60,7 +60,7 @@ class GridGame(TeamGame):
     def layout(self) -> TeamLayout:
         return TeamLayout(self.agents, len(MOVES), self.steps, action_names=tuple(MOVES))
 
-    def each(self, name: str) -> np.ndarray:
+    def vmap_leading(self, name: str) -> np.ndarray:
         """A field of `Kind`, for every object."""
         return np.repeat([getattr(kind, name) for kind in self.kinds], [kind.number for kind in self.kinds])
 
@@ -70,14 +70,14 @@ class GridGame(TeamGame):
 
     def check(self) -> None:
         super().check()
-        sides = self.each("side")
+        sides = self.vmap_leading("side")
         # A large object can rule out (2 side - 1)^2 places for the next one.
         crowded = (self.size - sides[0] + 1) ** 2 <= np.sum((2 * sides[sides > 1][1:] - 1) ** 2)
         if crowded or self.agents + np.sum(sides**2) > self.size**2:
             raise InputError(f"game.size={self.size}: too small to place everything without overlap")
 
     def reset(self, key: Array) -> Field:
-        sides = self.each("side")
+        sides = self.vmap_leading("side")
         luck, large = jax.random.uniform(key, (len(sides) + self.agents + 1,)), sides[sides > 1]
         cells = np.stack(np.divmod(np.arange(self.size**2), self.size), axis=-1)
         free, placed = jnp.ones(len(cells), bool), jnp.zeros((0, 2), int)
@@ -107,7 +107,9 @@ class GridGame(TeamGame):
     def ways(self, state: Field, cells: Array | None = None) -> Array:
         """From each agent, or each of `cells`, to the nearest cell of each object: [A, O, 2]."""
         origins = (state.agents if cells is None else cells)[:, None]
-        return jnp.clip(origins, state.objects, state.objects + self.each("side")[:, None] - 1) - origins
+        return (
+            jnp.clip(origins, state.objects, state.objects + self.vmap_leading("side")[:, None] - 1) - origins
+        )
 
     def observe(self, state: Field) -> Array:
         others = (np.arange(self.agents)[:, None] + np.arange(1, self.agents)) % self.agents
@@ -132,7 +134,7 @@ class GridGame(TeamGame):
 
     def nodes(self, state: Field) -> Array:
         """Position, kind, availability and last action. An agent's secret is not in it."""
-        middles = jnp.vstack([state.agents, state.objects + (self.each("side")[:, None] - 1) / 2])
+        middles = jnp.vstack([state.agents, state.objects + (self.vmap_leading("side")[:, None] - 1) / 2])
         kinds = np.eye(len(self.kinds) + 1)[np.concatenate([np.zeros(self.agents, int), self.kind_of + 1])]
         available = jnp.pad(state.available, (self.agents, 0))[:, None]
         previous = jax.nn.one_hot(
@@ -149,7 +151,11 @@ class GridGame(TeamGame):
         ax.vlines(lines, 0, self.size, "lightgrey", lw=0.5)
         ax.hlines(lines, 0, self.size, "lightgrey", lw=0.5)
         for corner, there, side, colour in zip(
-            state.objects, state.available, self.each("side"), self.each("colour"), strict=True
+            state.objects,
+            state.available,
+            self.vmap_leading("side"),
+            self.vmap_leading("colour"),
+            strict=True,
         ):
             ax.add_patch(
                 Rectangle(corner + 0.1, side - 0.2, side - 0.2, color=colour, alpha=0.9 if there else 0.12)

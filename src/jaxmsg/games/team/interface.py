@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.errors import InputError
-from jaxmsg.settings import Settings, setting
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import Settings, setting
 
 
 class TeamLayout(NamedTuple):

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.draws import distinct
-from jaxmsg.errors import InputError
+from jaxmsg.core.draws import distinct
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
-from jaxmsg.settings import setting
 
 
 class Group(NamedTuple):

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team.grid import Field, GridGame, Kind, head_for, length
-from jaxmsg.settings import setting
 
 
 class Navigation(GridGame):

@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from jaxmsg.games.pettingzoo_env import one_hot, picture, seeded
+from jaxmsg.games.signaling.pettingzoo_env import one_hot, picture, seeded
 from jaxmsg.games.team.interface import TeamGame, observation_shape
-from jaxmsg.games.team.wiring import delivered, faulty_message, overrule
+from jaxmsg.games.team.wiring import delivered, faulty_message, with_faulty
 
 
 def _view(game: TeamGame, state: Any, sent: Any) -> tuple[Any, Any, Any]:
@@ -31,8 +31,8 @@ def _step(game: TeamGame, key: Any, state: Any, actions: Any, bits: Any) -> tupl
     legal = game.legal(state)
     fault = jax.random.categorical(fault_key, jnp.log(1.0 * legal[game.faulty]))
     actions = jnp.where(legal[np.arange(len(legal)), actions], actions, legal.argmax(axis=1))
-    bits = overrule(game, bits, faulty_message(game, message_key, fault, bits.shape[1]))
-    following, rewards, ended = game.step(draw, state, overrule(game, actions, fault))
+    bits = with_faulty(game, bits, faulty_message(game, message_key, fault, bits.shape[1]))
+    following, rewards, ended = game.step(draw, state, with_faulty(game, actions, fault))
     return (
         key,
         following,

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.draws import below
+from jaxmsg.core.draws import below
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team import ball_physics
 from jaxmsg.games.team.ball_physics import HALF_HEAD, PITCH, RADIUS, WALL, Ball, centres
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
-from jaxmsg.settings import setting
 
 LOWEST, HIGHEST, STROKE = 491.0, 427.0, 4.0
 _SIGHT = 100.0

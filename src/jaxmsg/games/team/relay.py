@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
-from jaxmsg.settings import setting
 
 
 class Secret(NamedTuple):

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team.grid import FAR, Field, GridGame, Kind, head_for, length
-from jaxmsg.settings import setting
 
 _STAGS_SEEN = _APPLES_SEEN = 3
 

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.draws import below
+from jaxmsg.core.draws import below
+from jaxmsg.core.settings import setting
 from jaxmsg.games.team.interface import TeamGame, TeamLayout
-from jaxmsg.settings import setting
 
 WAIT, TELL = range(2)
 

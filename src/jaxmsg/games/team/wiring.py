@@ -14,7 +14,7 @@ def delivered(game: TeamGame, wires: Array, sent: Array) -> Array:
     return slots.sum(axis=2) if game.layout.anonymous else slots.reshape(*slots.shape[:2], slots[0, 0].size)
 
 
-def sound(game: TeamGame) -> np.ndarray:
+def not_faulty(game: TeamGame) -> np.ndarray:
     """The agents [A] that are not faulty."""
     return np.arange(game.layout.agents) != game.faulty
 
@@ -34,8 +34,8 @@ def faulty_message(game: TeamGame, key: Array, actions: Array, width: int) -> Ar
     return jax.nn.one_hot(actions, width)
 
 
-def overrule(game: TeamGame, everyones: Array, faulty: Array | None) -> Array:
+def with_faulty(game: TeamGame, everyones: Array, faulty: Array | None) -> Array:
     """`everyones` [A, ...] with the faulty agent's row replaced."""
     if game.faulty < 0 or faulty is None:
         return everyones
-    return jnp.where(sound(game).reshape(-1, *[1] * faulty.ndim), everyones, faulty)
+    return jnp.where(not_faulty(game).reshape(-1, *[1] * faulty.ndim), everyones, faulty)

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.batching import each, row
-from jaxmsg.data.graphs import Neighbours
+from jaxmsg.core.batching import row, vmap_leading
+from jaxmsg.games.graphs import Neighbours
 from jaxmsg.learning.distributions import chosen, entropy, log_softmax
 from jaxmsg.learning.models import Model, Weights
 
@@ -36,7 +36,7 @@ class Role:
     temperature: float = 1.0
 
     def init(self, key: Array) -> Population:
-        return Population(each(self.model.init, jax.random.split(key, self.agents)), jnp.zeros(()))
+        return Population(vmap_leading(self.model.init, jax.random.split(key, self.agents)), jnp.zeros(()))
 
     def log_policy(self, parameters: Array, candidates: Array, tokens: Array) -> Array:
         return log_softmax(self.model.apply(parameters, candidates, tokens) / self.temperature)
@@ -62,15 +62,15 @@ class Role:
         )
         shares = rows / rows.sum()
 
-        def descend(weights: Weights, shares: Array) -> Weights:
+        def apply_gradient(weights: Weights, shares: Array) -> Weights:
             def loss(parameters: Array) -> Array:
                 log_policy = self.log_policy(parameters, games.candidates, games.tokens)
                 gains = (games.rewards - population.baseline) * chosen(log_policy, games.actions)
                 return -jnp.sum(shares * (gains + bonus * entropy(log_policy)))
 
-            return self.model.descend(weights, jax.grad(loss)(weights.parameters))
+            return self.model.apply_gradient(weights, jax.grad(loss)(weights.parameters))
 
-        stepped = each(descend, row(population.weights, members), shares)
+        stepped = vmap_leading(apply_gradient, row(population.weights, members), shares)
         written = jnp.where(rows.any(axis=1), members, self.agents)  # past the end: dropped
         weights = jax.tree.map(
             lambda old, new: old.at[written].set(new, mode="drop"), population.weights, stepped

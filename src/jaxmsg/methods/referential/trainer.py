@@ -7,17 +7,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.data.graphs import Graph, Neighbours
-from jaxmsg.draws import below
-from jaxmsg.engine.trainer import Metrics, Milestone, Picture, Trainer
-from jaxmsg.errors import InputError
+from jaxmsg.core.drawing import Picture
+from jaxmsg.core.draws import below
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import setting
+from jaxmsg.core.trainer import Metrics, Milestone, Trainer
+from jaxmsg.games.graphs import Graph, Neighbours
 from jaxmsg.games.referential import Referential, Round
 from jaxmsg.learning.distributions import sample
 from jaxmsg.learning.learner import Learner
 from jaxmsg.learning.models import Model
 from jaxmsg.methods.referential.networks import InformedSpeaker, Listener, PlainSpeaker
 from jaxmsg.methods.referential.role import Games, Population, Role
-from jaxmsg.settings import setting
 
 _MOST_BATCH_CANDIDATES = 2**22
 _GAMES_AT_ONCE = 32
@@ -80,7 +81,8 @@ class PopulationTrainer(Trainer):
         networks = (InformedSpeaker if agent.speaker == "informed" else PlainSpeaker, Listener)
         example = (candidates, jax.ShapeDtypeStruct((1,), jnp.int32))
         models = [
-            Model(kind(agent.width, game.vocabulary), example, agent.descent(progress)) for kind in networks
+            Model(kind(agent.width, game.vocabulary), example, agent.transformation(progress))
+            for kind in networks
         ]
         return Role(models[0], game.agents, agent.temperature), Role(models[1], game.agents)
 

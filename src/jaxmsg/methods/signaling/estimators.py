@@ -8,19 +8,19 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmsg.learning.channels import gumbel_softmax_given
-from jaxmsg.learning.rows import Rows
+from jaxmsg.learning.input_table import InputTable
 from jaxmsg.methods.signaling.obedience import signal_values
 from jaxmsg.methods.signaling.rollout import Seat
 
 
-def score_function(rows: Rows, seat: Seat, advantages: Array, signals: int) -> Array:
+def score_function(rows: InputTable, seat: Seat, advantages: Array, signals: int) -> Array:
     """The derivative of the batch mean of advantages [T, E] times log Pr(the signal that was drawn)."""
     return rows.total_by(seat.signals, signals, seat.weights * advantages)
 
 
 def pathwise(
     log_scheme: Array,
-    rows: Rows,
+    rows: InputTable,
     seat: Seat,
     advantages: Array,
     slopes: Array,
@@ -38,7 +38,9 @@ def pathwise(
     return pull_back((seat.weights * advantages)[..., None] * through_receiver)[0]
 
 
-def receiver_fit(rows: Rows, seat: Seat, observations: Array, estimates: Array, targets: Array) -> Array:
+def receiver_fit(
+    rows: InputTable, seat: Seat, observations: Array, estimates: Array, targets: Array
+) -> Array:
     """DIAL's payoffs [R, signals]: minus the receiver's critic loss had each signal been sent.
 
     `estimates` [O, signals, A] is that critic and `targets` [T, E] what it regresses on. The squared

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from jaxmsg.engine.trainer import Choice, Frame
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.core.drawing import Choice, Frame
+from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.methods.signaling.rollout import Batch
 
 _MOST_FRAMES = 200

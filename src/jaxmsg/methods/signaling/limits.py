@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxmsg.games.signaling import MOST_SIGNALS, SignalingGame
-from jaxmsg.games.table import TableGame
+from jaxmsg.games.signaling.interface import MOST_SIGNALS, SignalingGame
+from jaxmsg.games.signaling.table import TableGame
 from jaxmsg.methods.signaling.obedience import Obedience
 from jaxmsg.methods.signaling.receiver import Receiver
 from jaxmsg.methods.signaling.sender import Sender

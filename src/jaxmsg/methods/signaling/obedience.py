@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.settings import Settings, setting
+from jaxmsg.core.settings import Settings, setting
 
 # These are in standard units: each agent's rewards over their standard deviation under random play.
 _AUTO_WEIGHT = 20.0

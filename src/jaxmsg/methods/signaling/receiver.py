@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.batching import each
-from jaxmsg.games.signaling import Layout
+from jaxmsg.core.batching import vmap_leading
+from jaxmsg.core.settings import setting
+from jaxmsg.games.signaling.interface import Layout
 from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.critics import fit_critic
 from jaxmsg.learning.distributions import log_softmax, thresholds
+from jaxmsg.learning.input_table import InputTable
 from jaxmsg.learning.models import Model, Weights
 from jaxmsg.learning.networks import one_hot
-from jaxmsg.learning.returns import Units, td_targets
-from jaxmsg.learning.rows import Rows
+from jaxmsg.learning.returns import RewardNormaliser, td_targets
 from jaxmsg.methods.signaling.rollout import Listeners, Seat
-from jaxmsg.settings import setting
 
 
 class ReceiverState(NamedTuple):
@@ -68,7 +68,9 @@ class Receiver(Agent):
         """All K receivers, ready to play."""
         behave = functools.partial(self._exploring, actions=layout.actions) if training else jnp.asarray
         if not self.memory:
-            return Listeners.from_tables(behave(each(lambda state: self.responses(state, layout), states)))
+            return Listeners.from_tables(
+                behave(vmap_leading(lambda state: self.responses(state, layout), states))
+            )
 
         def hear(policy: Weights, memory: Array, observations: Array, signals: Array) -> tuple[Array, Array]:
             codes = _situations(layout)[observations * layout.signals + signals]
@@ -76,7 +78,8 @@ class Receiver(Agent):
             return memory, thresholds(behave(jax.nn.softmax(logits)))
 
         return Listeners(
-            lambda *heard: each(hear, states.policy, *heard), jnp.zeros((layout.receivers, self.memory))
+            lambda *heard: vmap_leading(hear, states.policy, *heard),
+            jnp.zeros((layout.receivers, self.memory)),
         )
 
     def play(self, state: ReceiverState, layout: Layout, seat: Seat) -> Array:
@@ -118,23 +121,23 @@ class Receiver(Agent):
         layout: Layout,
         seat: Seat,
         ended: Array,
-        units: Units,
+        units: RewardNormaliser,
         progress: Array,
         tabulate: bool,
     ) -> tuple[ReceiverState, Array, Array]:
         """One expected-SARSA step and one policy step; also the critic's targets [T, E] and its loss."""
-        rows = Rows(_situations(layout), _heard(layout, seat))
+        rows = InputTable(_situations(layout), _heard(layout, seat))
         inputs = rows.inputs[None]
         if self.memory or not tabulate:
             inputs = rows.inputs[rows.of_sample]
-            rows = Rows.per_sample(inputs)
+            rows = InputTable.per_sample(inputs)
         shape = (len(rows.inputs), layout.actions)
         policy = self._policy(layout, progress).forward(
             state.policy, inputs, lambda x: log_softmax(x.reshape(shape))
         )
         critic = self._critic(layout, progress).forward(state.critic, inputs, lambda x: x.reshape(1, *shape))
 
-        values = jnp.sum(jnp.exp(policy.outputs) * critic.lagging[0], axis=-1)
+        values = jnp.sum(jnp.exp(policy.outputs) * critic.target_outputs[0], axis=-1)
         targets = td_targets(seat.rewards, ended, values[rows.of_sample], self.discount, units)
         new_critic, critic_loss = fit_critic(critic, rows, seat.actions[None], targets[None], seat.weights)
         direction = self.direction(policy.outputs, rows.total(seat.weights), critic.outputs[0], progress)

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.batching import each
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.core.batching import vmap_leading
+from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.learning.distributions import pick, thresholds
 
 
@@ -27,7 +27,10 @@ class Listeners(NamedTuple):
         receivers, observations, signals, _ = responses.shape
         tables = thresholds(responses).reshape(receivers, observations * signals, -1)
         return cls(
-            lambda _, seen, heard: (None, each(lambda table, i: table[i], tables, seen * signals + heard))
+            lambda _, seen, heard: (
+                None,
+                vmap_leading(lambda table, i: table[i], tables, seen * signals + heard),
+            )
         )
 
 

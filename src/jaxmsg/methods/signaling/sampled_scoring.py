@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.batching import each
+from jaxmsg.core.batching import vmap_leading
 from jaxmsg.exact.scoring import Visits, scores
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.methods.signaling.rollout import Batch, Players, Seat, act, rollout
 
 # Rewards discounted below this are left out of a receiver's action values.
@@ -63,7 +63,7 @@ def sampled_scores(game: SignalingGame, visits: Visits, halves: Array) -> dict[s
     `receiver_regret` chooses on each half of the episodes and values on the other, which errs low,
     and `receiver_regret_high` does both on all of them, which errs high.
     """
-    found = each(lambda visits: scores(game, visits), visits)
+    found = vmap_leading(lambda visits: scores(game, visits), visits)
     held_out = jnp.take_along_axis(halves[:, ::-1], halves.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
     regret = jnp.maximum(jnp.sum(held_out, axis=(1, 2, 3), where=halves.max(axis=-1) > 0), 0)
     found |= {"receiver_regret": regret, "receiver_regret_high": found["receiver_regret"]}

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.batching import each
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.core.batching import vmap_leading
+from jaxmsg.core.settings import setting
+from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.channels import dru_word, dru_word_log_probabilities
 from jaxmsg.learning.critics import split_heads
 from jaxmsg.learning.distributions import log_softmax
 from jaxmsg.learning.models import Model, Weights
-from jaxmsg.settings import setting
 
 
 class Sender(Agent):
@@ -58,7 +58,7 @@ class Sender(Agent):
     def log_scheme(self, game: SignalingGame, outputs: Array) -> Array:
         """Log Pr(signal) [H, N, signals] in training, from the network's outputs."""
         heads = split_heads(outputs, game.layout.heads)
-        return each(
+        return vmap_leading(
             lambda x: (
                 dru_word_log_probabilities(x, self.noise) if self.objective == "dial" else log_softmax(x)
             ),
@@ -74,7 +74,7 @@ class Sender(Agent):
             return jax.nn.one_hot(best * (self.objective == "honest"), signals)
         outputs = self.signaller(game)(weights, jax.vmap(game.sender_view)(states))
         if self.objective != "dial":
-            return each(jax.nn.softmax, split_heads(outputs, heads))
+            return vmap_leading(jax.nn.softmax, split_heads(outputs, heads))
         if training:
             return jnp.exp(self.log_scheme(game, outputs))
         return jax.nn.one_hot(dru_word(split_heads(outputs, heads)), signals)

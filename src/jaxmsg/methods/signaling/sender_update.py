@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.batching import each, row
-from jaxmsg.games.signaling import SignalingGame
+from jaxmsg.core.batching import row, vmap_leading
+from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.learning.critics import fit_critic, split_heads
 from jaxmsg.learning.distributions import row_sums
+from jaxmsg.learning.input_table import InputTable
 from jaxmsg.learning.models import Model, Weights
-from jaxmsg.learning.returns import Units, td_targets
-from jaxmsg.learning.rows import Rows
+from jaxmsg.learning.returns import RewardNormaliser, td_targets
 from jaxmsg.methods.signaling import estimators
 from jaxmsg.methods.signaling.obedience import Obedience, Pressure, Situation, signal_values
 from jaxmsg.methods.signaling.rollout import Batch, Seat
@@ -39,7 +39,7 @@ class Audience(NamedTuple):
     slopes: Array | None  # for the gumbel estimator
     estimates: Array  # the receivers' critics and their targets, for dial
     targets: Array
-    units: Units
+    units: RewardNormaliser
     discount: float
     exploration: float
 
@@ -47,7 +47,7 @@ class Audience(NamedTuple):
 class _View(NamedTuple):
     """A batch as the sender sees it, by rows of states."""
 
-    rows: Rows
+    rows: InputTable
     batch: Batch
     inputs: Array  # [R, k]
     observations: Array  # [K, R]
@@ -60,7 +60,7 @@ class _View(NamedTuple):
         """[K, R, A] -> [K, R, signals]."""
         if self.signals_are_actions:
             return action_values
-        return each(signal_values, self.responses, self.observations, action_values)
+        return vmap_leading(signal_values, self.responses, self.observations, action_values)
 
     def by_head(self, values: Array) -> Array:
         """[K, ...] -> [H, ...]: a public signal answers for every receiver."""
@@ -68,7 +68,7 @@ class _View(NamedTuple):
 
     def expected(self, signal_values: Array) -> Array:
         """[..., R, signals] -> each sample's value [..., T, E] before its signal is drawn."""
-        return each(lambda values: values[self.rows.of_sample], row_sums(self.scheme * signal_values))
+        return vmap_leading(lambda values: values[self.rows.of_sample], row_sums(self.scheme * signal_values))
 
     def for_each_receiver(self, by_head: Array) -> Array:
         return jnp.broadcast_to(by_head, (len(self.visits), *by_head.shape[1:]))
@@ -97,7 +97,13 @@ class SenderLearner(NamedTuple):
         return state
 
     def update(
-        self, state: SenderState, rows: Rows, batch: Batch, audience: Audience, units: Units, key: Array
+        self,
+        state: SenderState,
+        rows: InputTable,
+        batch: Batch,
+        audience: Audience,
+        units: RewardNormaliser,
+        key: Array,
     ) -> tuple[SenderState, dict[str, Array]]:
         assert state.policy is not None
         game, sender, metrics = self.game, self.sender, {}
@@ -110,7 +116,7 @@ class SenderLearner(NamedTuple):
             batch,
             inputs,
             jax.vmap(game.observation_indices, out_axes=1)(rows.inputs),
-            each(rows.total, batch.seats.weights),
+            vmap_leading(rows.total, batch.seats.weights),
             jnp.exp(policy.outputs),
             sender.obeyed(game) if direct else audience.responses,
             direct and self._signals == game.layout.actions,
@@ -128,7 +134,7 @@ class SenderLearner(NamedTuple):
         if own_critic is None:
             fit = functools.partial(estimators.receiver_fit, rows)
             payoffs = view.by_head(
-                each(fit, batch.seats, view.observations, audience.estimates, audience.targets)
+                vmap_leading(fit, batch.seats, view.observations, audience.estimates, audience.targets)
             )
         else:
             own_critic, metrics["sender_critic_loss"], payoffs, advantages = self._value(
@@ -146,11 +152,11 @@ class SenderLearner(NamedTuple):
                 sender.direction(*terms) if sampled is None else sender.direction(*terms, payoffs) + sampled
             )
 
-        ascended = policy.ascend(each(direction, policy.outputs, payoffs, bonus, sampled))
+        ascended = policy.ascend(vmap_leading(direction, policy.outputs, payoffs, bonus, sampled))
         return SenderState(ascended, own_critic, receiver_critic, multipliers), metrics
 
     def _obey(
-        self, weights: Weights, multipliers: Array, view: _View, audience: Audience, units: Units
+        self, weights: Weights, multipliers: Array, view: _View, audience: Audience, units: RewardNormaliser
     ) -> tuple[Weights, Pressure]:
         """Learn each receiver's W, and weigh the constraints that it gives."""
         rows, batch = view.rows, view.batch
@@ -160,7 +166,7 @@ class SenderLearner(NamedTuple):
         situations = Situation(
             view.observations,
             view.visits,
-            each(lambda seat: rows.total_by(seat.signals, self._signals, seat.weights), batch.seats),
+            vmap_leading(lambda seat: rows.total_by(seat.signals, self._signals, seat.weights), batch.seats),
             view.for_each_receiver(view.scheme),
             view.responses,
             critic.outputs,
@@ -170,19 +176,21 @@ class SenderLearner(NamedTuple):
         # The noise in every receiver's violations lands on one sender, so they share its reaction.
         obedience = self.obedience.replace(augmentation=self.obedience.augmentation / len(multipliers))
 
-        def press(multipliers: Array, situation: Situation, theirs: Units) -> Pressure:
+        def press(multipliers: Array, situation: Situation, theirs: RewardNormaliser) -> Pressure:
             scales = (units.scale, theirs.scale)
             return obedience.press(multipliers, situation, scales, audience.exploration, self.progress)
 
-        def targets(seat: Seat, onward: Array, theirs: Units) -> Array:
+        def targets(seat: Seat, onward: Array, theirs: RewardNormaliser) -> Array:
             return td_targets(seat.rewards, batch.ended, onward, audience.discount, theirs)
 
-        wanted = each(targets, batch.seats, view.expected(view.by_signal(critic.lagging)), audience.units)
+        wanted = vmap_leading(
+            targets, batch.seats, view.expected(view.by_signal(critic.target_outputs)), audience.units
+        )
         fitted, _ = fit_critic(critic, rows, batch.seats.actions, wanted, batch.shares)
-        return fitted, each(press, multipliers, situations, audience.units)
+        return fitted, vmap_leading(press, multipliers, situations, audience.units)
 
     def _value(
-        self, weights: Weights, view: _View, bonus: Array, units: Units
+        self, weights: Weights, view: _View, bonus: Array, units: RewardNormaliser
     ) -> tuple[Weights, Array, Array, Array]:
         """Learn the sender's own critic. Also its loss, each signal's payoff, and the samples' advantages.
 
@@ -191,16 +199,18 @@ class SenderLearner(NamedTuple):
         rows, batch = view.rows, view.batch
         choices = batch.seats.signals[: len(view.scheme)] if self._plain else batch.seats.actions
         critic = self._own_critic.forward(weights, view.inputs, lambda x: split_heads(x, len(choices)))
-        payoffs, lagging = (
+        payoffs, target_outputs = (
             values if self._plain else view.by_head(view.by_signal(values))
-            for values in (critic.outputs, critic.lagging)
+            for values in (critic.outputs, critic.target_outputs)
         )
-        onward = view.expected(lagging + bonus if self.obedience.lookahead else lagging).sum(axis=0)
-        targets = td_targets(batch.sender_rewards, batch.ended, onward, self.sender.discount, units)
-        fitted, loss = fit_critic(critic, rows, choices, targets[None], batch.shares)
-        advantages = each(rows.chosen, critic.outputs, choices).sum(axis=0) - view.expected(payoffs).sum(
+        onward = view.expected(target_outputs + bonus if self.obedience.lookahead else target_outputs).sum(
             axis=0
         )
+        targets = td_targets(batch.sender_rewards, batch.ended, onward, self.sender.discount, units)
+        fitted, loss = fit_critic(critic, rows, choices, targets[None], batch.shares)
+        advantages = vmap_leading(rows.chosen, critic.outputs, choices).sum(axis=0) - view.expected(
+            payoffs
+        ).sum(axis=0)
         return fitted, loss, payoffs, advantages
 
     def _sampled(
@@ -209,7 +219,9 @@ class SenderLearner(NamedTuple):
         """The direction [H, R, signals] of `pg`, or with `slopes`, of the gumbel estimator."""
         rows, seats, sender = view.rows, view.batch.seats, self.sender
         drawn = row(seats, slice(len(log_scheme)))
-        direction = each(lambda seat: estimators.score_function(rows, seat, advantages, self._signals), drawn)
+        direction = vmap_leading(
+            lambda seat: estimators.score_function(rows, seat, advantages, self._signals), drawn
+        )
         if slopes is None:
             return direction
 
@@ -217,7 +229,7 @@ class SenderLearner(NamedTuple):
             return estimators.pathwise(log_scheme, rows, seat, advantages, slopes, key, sender.temperature)
 
         keys = view.for_each_receiver(jax.random.split(key, len(log_scheme)))
-        through = each(pathwise, view.for_each_receiver(log_scheme), seats, slopes, keys)
+        through = vmap_leading(pathwise, view.for_each_receiver(log_scheme), seats, slopes, keys)
         return direction + sender.pathwise_weight * view.by_head(through)
 
     @property

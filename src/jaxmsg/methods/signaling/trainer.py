@@ -7,18 +7,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.batching import each, row
-from jaxmsg.engine.trainer import Frame, Metrics, Picture, Trainer, Yardstick
-from jaxmsg.errors import InputError
+from jaxmsg.analysis.languages import language_pictures, language_tables
+from jaxmsg.core.batching import row, vmap_leading
+from jaxmsg.core.drawing import Frame, Picture
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import setting
+from jaxmsg.core.trainer import Metrics, ReferenceReturns, Trainer
 from jaxmsg.exact.scoring import Visits, exact_visits, scores
-from jaxmsg.exact.tables import enumerable, tabulate
-from jaxmsg.games.signaling import FiniteGame, Layout, SignalingGame
+from jaxmsg.exact.tables import tabulate
+from jaxmsg.games.signaling.interface import FiniteGame, Layout, SignalingGame, enumerable
 from jaxmsg.learning.distributions import thresholds
+from jaxmsg.learning.input_table import InputTable
 from jaxmsg.learning.models import Weights
-from jaxmsg.learning.returns import Units
-from jaxmsg.learning.rows import Rows
+from jaxmsg.learning.returns import RewardNormaliser
 from jaxmsg.methods.signaling.frames import episodes_to_show, frames
-from jaxmsg.methods.signaling.language import language_pictures, language_tables
 from jaxmsg.methods.signaling.limits import MOST_BATCH_STEPS, conflicts, conflicts_in_new_runs
 from jaxmsg.methods.signaling.obedience import Obedience
 from jaxmsg.methods.signaling.receiver import Receiver, ReceiverState
@@ -26,7 +28,6 @@ from jaxmsg.methods.signaling.rollout import Batch, Listeners, Players, Seat, pl
 from jaxmsg.methods.signaling.sampled_scoring import sampled_scores, sampled_visits
 from jaxmsg.methods.signaling.sender import Sender
 from jaxmsg.methods.signaling.sender_update import Audience, SenderLearner, SenderState
-from jaxmsg.settings import setting
 
 _STEPS_TO_MEASURE_UNITS = 8192
 # The optimum is for a myopic receiver; the published discount is still near enough to compare with.
@@ -40,8 +41,8 @@ class SignalingState(NamedTuple):
     step: Array
     sender: SenderState
     receivers: ReceiverState
-    sender_units: Units
-    receiver_units: Units
+    sender_units: RewardNormaliser
+    receiver_units: RewardNormaliser
 
 
 class SignalingTrainer(Trainer):
@@ -99,7 +100,7 @@ class SignalingTrainer(Trainer):
         else:
             sender = SenderState(Weights(self.frozen_sender, (), None))
         keys = jax.random.split(receiver_key, self._layout.receivers)
-        receivers = each(lambda key: self.receiver.init(key, self._layout), keys)
+        receivers = vmap_leading(lambda key: self.receiver.init(key, self._layout), keys)
         return SignalingState(key, jnp.zeros((), jnp.int32), sender, receivers, *self._units(units_key))
 
     def update(self, state: SignalingState) -> tuple[SignalingState, Metrics]:
@@ -144,12 +145,12 @@ class SignalingTrainer(Trainer):
             tables["scheme"], tables["responses"] = self.scheme(state, states)[0], self.responses(state)[0]
         return tables
 
-    def yardstick(self) -> Yardstick | None:
-        from jaxmsg.methods.signaling.yardstick import yardstick  # SciPy is slow to import
+    def reference_returns(self) -> ReferenceReturns | None:
+        from jaxmsg.methods.signaling.reference_returns import reference_returns  # SciPy is slow to import
 
         myopic = self.receiver.discount <= _MOST_MYOPIC_DISCOUNT and not self.receiver.memory
         comparable = myopic or self.game.layout.horizon == 1
-        return yardstick(self.game, self.sender, self.obedience) if comparable else None
+        return reference_returns(self.game, self.sender, self.obedience) if comparable else None
 
     def pictures(self) -> list[Picture]:
         return language_pictures(self.game, self._layout.signals)
@@ -168,7 +169,7 @@ class SignalingTrainer(Trainer):
 
     def responses(self, state: SignalingState) -> Array:
         """The receivers' Pr(action) [K, observations, signals, actions]; with a memory, at the first step."""
-        return each(lambda receiver: self.receiver.responses(receiver, self._layout), state.receivers)
+        return vmap_leading(lambda receiver: self.receiver.responses(receiver, self._layout), state.receivers)
 
     @property
     def _layout(self) -> Layout:
@@ -196,10 +197,10 @@ class SignalingTrainer(Trainer):
     def _tabulated_game(self) -> FiniteGame | None:
         return self.game if enumerable(self.game) and self._tabulates(self.game.state_count) else None
 
-    def _rows(self, batch: Batch) -> Rows:
+    def _rows(self, batch: Batch) -> InputTable:
         if (game := self._tabulated_game) is None:
-            return Rows.per_sample(batch.states)
-        return Rows(game.states(), jax.vmap(jax.vmap(game.index))(batch.states))
+            return InputTable.per_sample(batch.states)
+        return InputTable(game.states(), jax.vmap(jax.vmap(game.index))(batch.states))
 
     def _players(self, state: SignalingState, *, training: bool) -> Players:
         def signal_thresholds(states: Array) -> Array:
@@ -213,7 +214,7 @@ class SignalingTrainer(Trainer):
         return Players(lambda states: table[jax.vmap(game.index)(states)][None], listeners)
 
     def _play(self, state: SignalingState, seats: Seat) -> Array:
-        return each(
+        return vmap_leading(
             lambda receiver, seat: self.receiver.play(receiver, self._layout, seat), state.receivers, seats
         )
 
@@ -228,12 +229,14 @@ class SignalingTrainer(Trainer):
         tabulate = self._tabulates(layout.observations * layout.signals)
 
         def teach(
-            receiver: ReceiverState, seat: Seat, units: Units
+            receiver: ReceiverState, seat: Seat, units: RewardNormaliser
         ) -> tuple[Seat, ReceiverState, Array, Array]:
             seat = self.receiver.corrected(receiver, layout, seat)
             return seat, *self.receiver.update(receiver, layout, seat, batch.ended, units, progress, tabulate)
 
-        seats, receivers, targets, losses = each(teach, state.receivers, batch.seats, state.receiver_units)
+        seats, receivers, targets, losses = vmap_leading(
+            teach, state.receivers, batch.seats, state.receiver_units
+        )
         return batch._replace(seats=seats), receivers, targets, losses
 
     def _audience(self, state: SignalingState, seats: Seat, targets: Array) -> Audience:
@@ -245,7 +248,7 @@ class SignalingTrainer(Trainer):
                 self.receiver.action_values(receiver, self._layout),
             )
 
-        responses, slopes, estimates = each(inspect, state.receivers, seats)
+        responses, slopes, estimates = vmap_leading(inspect, state.receivers, seats)
         discount = (
             self.receiver.discount if self.sender.receiver_discount is None else self.sender.receiver_discount
         )
@@ -270,15 +273,17 @@ class SignalingTrainer(Trainer):
             jax.random.fold_in(state.key, 4),  # `update` takes this key's children 0 to 3
         )
 
-    def _units(self, key: Array) -> tuple[Units, Units]:
+    def _units(self, key: Array) -> tuple[RewardNormaliser, RewardNormaliser]:
         """Each agent's units, from sampled random play: learners never read the game's tables."""
         layout = self.game.layout
         if self.rewards == "raw":
-            return Units(jnp.zeros(()), jnp.ones(())), Units(
+            return RewardNormaliser(jnp.zeros(()), jnp.ones(())), RewardNormaliser(
                 jnp.zeros(layout.receivers), jnp.ones(layout.receivers)
             )
         uniform = jnp.full((layout.receivers, layout.observations, 1, layout.actions), 1 / layout.actions)
         players = Players(lambda states: jnp.zeros((1, len(states), 0)), Listeners.from_tables(uniform))
         batch = rollout(self.game, players, key, max(16, _STEPS_TO_MEASURE_UNITS // layout.horizon))
-        theirs = each(lambda rewards: Units.measure(rewards, batch.counts), batch.seats.rewards)
-        return Units.measure(batch.sender_rewards, batch.counts), theirs
+        theirs = vmap_leading(
+            lambda rewards: RewardNormaliser.measure(rewards, batch.counts), batch.seats.rewards
+        )
+        return RewardNormaliser.measure(batch.sender_rewards, batch.counts), theirs

@@ -11,16 +11,17 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxmsg.batching import merge_outer
-from jaxmsg.engine.trainer import Metrics
-from jaxmsg.errors import InputError
+from jaxmsg.core.batching import merge_outer
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import setting
+from jaxmsg.core.trainer import Metrics
 from jaxmsg.games.team.interface import TeamGame, observation_shape, offers
-from jaxmsg.games.team.wiring import faulty_message, sound
-from jaxmsg.learning.crew import Crew
+from jaxmsg.games.team.wiring import faulty_message, not_faulty
 from jaxmsg.learning.distributions import choose_legal, chosen, entropy, legal_log_policy
-from jaxmsg.learning.learner import Learner, faded
+from jaxmsg.learning.learner import Learner, schedule
 from jaxmsg.learning.models import Model, Weights
-from jaxmsg.learning.returns import Units, lambda_returns
+from jaxmsg.learning.returns import RewardNormaliser, lambda_returns
+from jaxmsg.learning.stacked_model import StackedModel
 from jaxmsg.methods.team.rollout import (
     Policy,
     Position,
@@ -34,9 +35,8 @@ from jaxmsg.methods.team.rollout import (
     rollout,
 )
 from jaxmsg.methods.team.trainer import TeamTrainer
-from jaxmsg.settings import setting
 
-Call = Callable[..., Any]  # as `Crew.caller` gives
+Call = Callable[..., Any]  # as `StackedModel.caller` gives
 
 
 class TeamAgent(Learner):
@@ -59,7 +59,7 @@ class TeamState(NamedTuple):
     key: Array
     step: Array
     weights: Weights
-    units: Units
+    units: RewardNormaliser
     position: Position | None
     extra: Any = None
 
@@ -90,7 +90,7 @@ class ActorCritic(TeamTrainer):
     @property
     def learns(self) -> np.ndarray:
         """The agents [A] that are trained."""
-        return sound(self.game)
+        return not_faulty(self.game)
 
     @property
     def example(self) -> jax.ShapeDtypeStruct:
@@ -109,9 +109,9 @@ class ActorCritic(TeamTrainer):
         if self.agent.objective == "supervised" and not offers(self.game, "answers"):
             raise InputError("agent.objective=supervised needs a game that has answers, such as levers")
 
-    def crew(self, progress: Array | float = 0.0) -> Crew:
-        model = Model(self.network(), self.example, self.agent.descent(progress))
-        return Crew(model, 1 if self.agent.shared else self.game.layout.agents)
+    def stacked_model(self, progress: Array | float = 0.0) -> StackedModel:
+        model = Model(self.network(), self.example, self.agent.transformation(progress))
+        return StackedModel(model, 1 if self.agent.shared else self.game.layout.agents)
 
     def init(self, key: Array) -> TeamState:
         key, network_key, units_key, start_key = jax.random.split(key, 4)
@@ -119,7 +119,7 @@ class ActorCritic(TeamTrainer):
             begin(self.game, draw_starts(self.game, start_key, self.episodes)) if self.segment else None
         )
         units = self.units(units_key, self.agent.discount)
-        return TeamState(key, jnp.zeros((), int), self.crew().init(network_key), units, position)
+        return TeamState(key, jnp.zeros((), int), self.stacked_model().init(network_key), units, position)
 
     def update(self, state: TeamState) -> tuple[TeamState, Metrics]:
         return self.learn(*self.gather(state))
@@ -140,7 +140,7 @@ class ActorCritic(TeamTrainer):
 
         def loss(parameters: Array) -> tuple[Array, Metrics]:
             terms = self.losses(state, parameters, steps)
-            bonus = faded(self.agent.entropy, self.agent.final_entropy, progress)
+            bonus = schedule(self.agent.entropy, self.agent.final_entropy, progress)
             each = (
                 terms["actor_loss"]
                 + self.agent.critic_weight * terms["critic_loss"]
@@ -149,7 +149,7 @@ class ActorCritic(TeamTrainer):
             return each[self.learns].sum(), {name: term[self.learns].mean() for name, term in terms.items()}
 
         gradients, metrics = jax.grad(loss, has_aux=True)(state.weights.parameters)
-        weights = self.crew(progress).descend(state.weights, gradients, self.learns)
+        weights = self.stacked_model(progress).apply_gradient(state.weights, gradients, self.learns)
         return state._replace(step=state.step + 1, weights=weights), metrics
 
     def losses(self, state: TeamState, parameters: Array, steps: Steps) -> dict[str, Array]:
@@ -159,7 +159,9 @@ class ActorCritic(TeamTrainer):
         """
         notes, agent, (offset, scale) = steps.notes, self.agent, state.units
         forged = None if notes["forged"] is None else jnp.concatenate(notes["forged"])
-        logits, values = self.think(self.crew().caller(parameters), merge_outer(notes["seen"]), forged)
+        logits, values = self.think(
+            self.stacked_model().caller(parameters), merge_outer(notes["seen"]), forged
+        )
         logits, values = (_split_time(each, len(steps.live)) for each in (logits, values))
         log_policy = legal_log_policy(logits, notes["legal"])
         fixed = jax.lax.stop_gradient(values)
@@ -182,7 +184,7 @@ class ActorCritic(TeamTrainer):
         return {name: jnp.sum(shares * term, axis=(0, 2)) for name, term in terms.items()}
 
     def policy(self, state: TeamState, game: TeamGame, starts: Any, exploring: bool = False) -> Policy:
-        call = self.crew().caller(state.weights.parameters)
+        call = self.stacked_model().caller(state.weights.parameters)
 
         def act(memory: None, turn: Turn) -> tuple[None, Array, Any]:
             return memory, *self.decide(call, turn, by_agent(game.observe, turn.states), exploring)

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmsg.batching import choose, each, row
+from jaxmsg.core.batching import choose, row, vmap_leading
 from jaxmsg.games.team.interface import TeamGame
-from jaxmsg.games.team.wiring import overrule
+from jaxmsg.games.team.wiring import with_faulty
 from jaxmsg.learning.distributions import pick_among
 
 
@@ -96,7 +96,7 @@ def rollout(
         (now, live, memory), (time, uniform, (act_key, game_key)) = carry, given
         turn = _turn(game, now, uniform, act_key)
         memory, actions, notes = policy.act(memory, turn)
-        actions = overrule(game, actions, turn.fault)
+        actions = with_faulty(game, actions, turn.fault)
         states, rewards, ended = jax.vmap(game.step, (0, 0, 1), (0, 1, 0))(
             jax.random.split(game_key, count), now.states, actions
         )
@@ -140,7 +140,7 @@ def final_values(
         turn = _turn(game, position, jax.random.uniform(luck_key, (layout.agents, count)), act_key)
         return value_in(policy.act(memory if layout.horizon > 1 else policy.memory, turn)[2])
 
-    values = each(value, jnp.arange(most), jax.random.split(key, most))
+    values = vmap_leading(value, jnp.arange(most), jax.random.split(key, most))
     return jax.tree.map(lambda leaf: jnp.take_along_axis(leaf, order.clip(0)[:, None], axis=0), values)
 
 

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmsg.batching import row
-from jaxmsg.engine.trainer import Choice, Frame, Metrics, Trainer
-from jaxmsg.errors import InputError
+from jaxmsg.core.batching import row
+from jaxmsg.core.drawing import Choice, Frame
+from jaxmsg.core.errors import InputError
+from jaxmsg.core.settings import setting
+from jaxmsg.core.trainer import Metrics, Trainer
 from jaxmsg.games.team.interface import TeamGame
-from jaxmsg.learning.returns import Units, lambda_returns
+from jaxmsg.learning.returns import RewardNormaliser, lambda_returns
 from jaxmsg.methods.team.rollout import Policy, Position, Steps, begin, draw_starts, random_policy, rollout
-from jaxmsg.settings import setting
 
 MOST_BATCH_STEPS = 2**24
 MOST_EXACT_STARTS = 2**24
@@ -60,9 +61,9 @@ class TeamTrainer(Trainer):
     def steps_per_update(self) -> int:
         return self.episodes * self.game.layout.horizon
 
-    def units(self, key: Array, discount: float) -> Units:
+    def units(self, key: Array, discount: float) -> RewardNormaliser:
         if not self.standardise:
-            return Units(jnp.zeros(()), jnp.ones(()))
+            return RewardNormaliser(jnp.zeros(()), jnp.ones(()))
         start_key, key = jax.random.split(key)
         starts = draw_starts(self.game, start_key, _EPISODES_FOR_UNITS)
         steps, _, _ = rollout(self.game, random_policy(), begin(self.game, starts), key)
@@ -74,7 +75,7 @@ class TeamTrainer(Trainer):
             beyond = lambda_returns(blank, blank + 1, *flags)
             left = jnp.maximum(1 - jnp.average(beyond, weights=weights), 1e-2)
             returns += beyond * jnp.average(returns, weights=weights) / left
-        return Units.measure(returns, weights)
+        return RewardNormaliser.measure(returns, weights)
 
     def evaluate(self, state: Any) -> Metrics:
         return self.scores(state)

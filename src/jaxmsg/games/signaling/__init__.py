@@ -1,0 +1,1 @@
+"""Markov signaling games: their interface, contract, adapters and built-in games."""
