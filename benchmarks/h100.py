@@ -20,7 +20,7 @@ from jax.experimental import topologies
 
 import jaxmsg
 from jaxmsg import presets
-from jaxmsg.core.settings import load
+from jaxmsg.core.keys import load
 from jaxmsg.engine.loop import UPDATES_SCOPE
 from jaxmsg.engine.program import Program
 

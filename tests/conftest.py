@@ -20,7 +20,7 @@ import jax
 
 import jaxmsg
 from jaxmsg import presets
-from jaxmsg.core.settings import load
+from jaxmsg.core.keys import load
 
 jaxmsg.prepare()
 

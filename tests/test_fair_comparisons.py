@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 import jaxmsg
-from jaxmsg import presets
+from jaxmsg import Obedience, presets
 from jaxmsg.api import request
 from jaxmsg.api.unread import merge_unread
-from jaxmsg.core.settings import values
-from jaxmsg.methods.signaling.obedience import Obedience
+from jaxmsg.core.keys import values
 from jaxmsg.methods.team.actor_critic import TeamAgent
 
 
@@ -52,6 +51,12 @@ def test_credibility_and_crossplay_take_a_method_that_is_a_class():
     own = jaxmsg.crossplay(results, method=Renamed)["sender_return"][[0, 3]]
     np.testing.assert_allclose(own, results.summary["sender_return"], rtol=1e-5)
     assert jaxmsg.credibility(results, 1, method=Renamed)["sender_return"].between(0.3, 0.7).all()
+
+
+def test_the_signaling_and_the_policy_gradient_differ_only_in_their_objective(trainer):
+    for ours, plain in (("sg", "pg"), ("sgoc", "pgoc")):
+        one, other = (values(trainer("reaching-goals", method)) for method in (ours, plain))
+        assert {key for key in one | other if one.get(key) != other.get(key)} == {"sender.objective"}
 
 
 def test_in_public_every_method_has_the_games_signals(trainer):

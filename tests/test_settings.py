@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from jaxmsg import InputError, presets
-from jaxmsg.core.settings import configure, keys, values
+from jaxmsg.core.keys import configure, keys, values
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from jaxmsg.games.signaling.files import table_game
 from jaxmsg.games.signaling.reaching_goals import ReachingGoals
 from jaxmsg.games.signaling.recommendation_letter import RecommendationLetter
 from jaxmsg.learning.distributions import thresholds
-from jaxmsg.methods.signaling.rollout import Listeners, Players
+from jaxmsg.methods.signaling.rollout import Policies, ReceiverPolicies
 from jaxmsg.methods.signaling.sampled_scoring import sampled_scores, sampled_visits
 
 
@@ -114,9 +114,17 @@ def test_sampled_scores_agree_with_exact_ones(game):
 
     @jax.jit
     def sample(key):
-        players = Players(lambda states: thresholds(rows(states)), Listeners.from_tables(responses[None]))
+        policies = Policies(
+            lambda states: thresholds(rows(states)), ReceiverPolicies.from_tables(responses[None])
+        )
         visits = sampled_visits(
-            game, players, rows, lambda seats: responses[seats.observations, seats.signals], 0.5, 20_000, key
+            game,
+            policies,
+            rows,
+            lambda trajectories: responses[trajectories.observations, trajectories.signals],
+            0.5,
+            20_000,
+            key,
         )
         return sampled_scores(game, *visits)
 

@@ -5,10 +5,12 @@ import pytest
 from scipy import stats
 
 from jaxmsg.learning import channels, policy_terms
-from jaxmsg.learning.agent import Agent, Inputs
 from jaxmsg.learning.distributions import log_softmax, pick, thresholds
+from jaxmsg.learning.network_parts import Inputs
 from jaxmsg.learning.networks import MLP, ConvNet, GridNet, Recurrent, one_hot
-from jaxmsg.learning.returns import RewardNormaliser, td_targets
+from jaxmsg.learning.returns import RewardNormaliser
+from jaxmsg.methods.signaling.agent import Agent
+from jaxmsg.methods.signaling.critics import one_step_targets
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -18,7 +20,7 @@ RAW = RewardNormaliser(0.0, 1.0)
 def test_a_time_limit_is_bootstrapped_and_an_ending_is_not():
     rewards, values = jnp.ones((3, 2)), jnp.array([[0.0, 0.0], [10, 10], [20, 20]])
     ended = jnp.array([[False, False], [False, True], [False, False]])
-    np.testing.assert_allclose(td_targets(rewards, ended, values, 0.5, RAW)[:2], [[6, 6], [11, 1]])
+    np.testing.assert_allclose(one_step_targets(rewards, ended, values, 0.5, RAW)[:2], [[6, 6], [11, 1]])
 
 
 def test_standard_units_do_not_change_the_worth_of_an_ending():
@@ -28,8 +30,10 @@ def test_standard_units_do_not_change_the_worth_of_an_ending():
     def standard(raw):
         return (raw - 5 / (1 - 0.9)) / 2
 
-    found = td_targets(rewards, ended, standard(values), 0.9, RewardNormaliser(5.0, 2.0))
-    np.testing.assert_allclose(found[0], standard(td_targets(rewards, ended, values, 0.9, RAW))[0], rtol=1e-5)
+    found = one_step_targets(rewards, ended, standard(values), 0.9, RewardNormaliser(5.0, 2.0))
+    np.testing.assert_allclose(
+        found[0], standard(one_step_targets(rewards, ended, values, 0.9, RAW))[0], rtol=1e-5
+    )
 
 
 def test_units_survive_a_large_offset_and_constant_rewards():
@@ -95,7 +99,7 @@ def test_revival_reaches_an_abandoned_choice_and_rests_at_the_optimum():
     payoffs, visits = jnp.array([[0.0, 1.0]]), jnp.ones(1)
     abandoned = jax.nn.log_softmax(jnp.array([[30.0, 0.0]]))
     advantages = policy_terms.soft_advantages(abandoned, payoffs, 0.0)
-    assert policy_terms.marginal(abandoned, visits, advantages)[0, 1] < 1e-12
+    assert policy_terms.policy_gradient(abandoned, visits, advantages)[0, 1] < 1e-12
     assert policy_terms.revival(visits, advantages)[0, 1] == pytest.approx(1)
     optimal = jax.nn.log_softmax(payoffs / 0.5)
     np.testing.assert_allclose(policy_terms.soft_advantages(optimal, payoffs, 0.5), 0, atol=1e-6)

@@ -62,7 +62,7 @@ def test_a_public_recommendation_names_each_receiver_s_action():
     trainer = presets.game_spec("reaching-goals").trainer(
         "direct", {"game.receivers": 2, "game.public": True}
     )
-    assert trainer.sender.obeyed(trainer.game)[:, 0, 14].argmax(axis=-1).tolist() == [2, 3]
+    assert trainer.sender.objective.obeyed(trainer.game.layout)[:, 0, 14].argmax(axis=-1).tolist() == [2, 3]
 
 
 def test_a_sender_cannot_use_what_it_does_not_see():

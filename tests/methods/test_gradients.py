@@ -3,13 +3,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmsg import presets
+from jaxmsg import ConstraintInputs, Obedience, presets, signal_values, signaling_gradient
+from jaxmsg.core.keys import configure
 from jaxmsg.exact import scoring
 from jaxmsg.exact.tables import tabulate
 from jaxmsg.games.signaling.reaching_goals import ReachingGoals
 from jaxmsg.learning.distributions import log_softmax
-from jaxmsg.learning.policy_terms import marginal, soft_advantages
-from jaxmsg.methods.signaling.obedience import Obedience, Situation, signal_values
 
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
@@ -28,9 +27,9 @@ def test_the_marginal_gradient_with_true_critics_is_the_gradient_of_the_return()
 
     critic = scoring.action_values(tables, play(logits), tables.sender_rewards, discount)
     log_scheme, pull_back = jax.vjp(log_softmax, logits)
-    advantages = soft_advantages(log_scheme, signal_values(responses, tables.observations, critic), 0.0)
+    values = signal_values(responses, tables.observations, critic)
     (estimate,) = pull_back(
-        marginal(log_scheme, scoring.occupancy(tables, play(logits), discount), advantages)
+        signaling_gradient(log_scheme, scoring.occupancy(tables, play(logits), discount), values)
     )
     truth = jax.grad(exact_return)(logits)
     assert jnp.abs(truth).max() > 0.01
@@ -68,38 +67,41 @@ def letter(praise_for_weak):
     """Weak and strong students before an obedient recruiter, with true values."""
     scheme, prior = jnp.array([[1 - praise_for_weak, praise_for_weak], [0, 1]]), jnp.array([2, 1]) / 3
     values = jnp.array([[0.0, -1.0], [0.0, 1.0]])
-    return Situation(jnp.zeros(2, int), prior, prior[:, None] * scheme, scheme, jnp.eye(2)[None], values, 100)
+    return ConstraintInputs(
+        jnp.zeros(2, int), prior, prior[:, None] * scheme, scheme, jnp.eye(2)[None], values, 100
+    )
 
 
-def press(situation, **settings):
-    obedience = Obedience(**{"margin": 0.0, "weight": 3.0} | settings)
-    return obedience.press(obedience.init(1, 2, 2), situation, (1.0, 1.0), 0.1, 0.0)
+def update(inputs, **settings):
+    obedience = configure(Obedience(), {"margin": 0.0, "weight": 3.0} | settings)
+    multipliers, state = obedience.init(1, 2, 2)
+    return obedience.update(inputs, state, multipliers, scales=(1.0, 1.0), exploration=0.1, progress=0.0)
 
 
 @pytest.mark.parametrize("form", ["signal", "action"])
 def test_violation_by_hand(form):
     # Hiring on praise earns 1/3 - 2/3 * 0.75, and praise is sent with probability 5/6.
-    assert press(letter(0.75), form=form).violation == pytest.approx(1 / 6, abs=1e-6)
-    assert press(letter(0.75), form=form, threshold=0.1).violation == pytest.approx(1 / 6 + 0.1, abs=1e-6)
-    assert press(letter(0.75), form=form, margin=0.12).violation == pytest.approx(1 / 6 + 0.1, abs=1e-6)
-    assert press(letter(0.25), form=form).violation == 0
+    assert update(letter(0.75), form=form).violation == pytest.approx(1 / 6, abs=1e-6)
+    assert update(letter(0.75), form=form, threshold=0.1).violation == pytest.approx(1 / 6 + 0.1, abs=1e-6)
+    assert update(letter(0.75), form=form, margin=0.12).violation == pytest.approx(1 / 6 + 0.1, abs=1e-6)
+    assert update(letter(0.25), form=form).violation == 0
 
 
 def test_the_sampled_form_weighs_signals_by_their_squares():
     pooled = 2 / 3 * (0.25**2 - 0.75**2) + 1 / 3
-    assert press(letter(0.75), form="sampled", threshold=0.3).violation == pytest.approx(
+    assert update(letter(0.75), form="sampled", threshold=0.3).violation == pytest.approx(
         0.3 - pooled, abs=1e-6
     )
 
 
 def test_each_handler_s_bonus():
-    np.testing.assert_allclose(press(letter(0.75), handler="penalty").bonus, [[0, -3], [0, 3]])
-    np.testing.assert_allclose(press(letter(0.25), handler="penalty").bonus, 0)
-    np.testing.assert_allclose(press(letter(0.25), handler="stringent").bonus, [[0, -3], [0, 0]])
-    assert press(letter(0.75)).multipliers[0, 0, 1] > 1 > press(letter(0.25)).multipliers[0, 0, 1]
-    assert press(letter(1.0), step=1e3).multipliers.max() == 3
+    np.testing.assert_allclose(update(letter(0.75), handler="penalty").bonus, [[0, -3], [0, 3]])
+    np.testing.assert_allclose(update(letter(0.25), handler="penalty").bonus, 0)
+    np.testing.assert_allclose(update(letter(0.25), handler="stringent").bonus, [[0, -3], [0, 0]])
+    assert update(letter(0.75)).multipliers[0, 0, 1] > 1 > update(letter(0.25)).multipliers[0, 0, 1]
+    assert update(letter(1.0), step=1e3).multipliers.max() == 3
 
 
 def test_synonyms_owe_each_other_no_margin():
     synonyms = letter(0.5)._replace(responses=jnp.array([[[1.0, 0.0], [1.0, 0.0]]]))
-    assert press(synonyms, margin=0.5).violation == 0
+    assert update(synonyms, margin=0.5).violation == 0

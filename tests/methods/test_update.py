@@ -88,6 +88,7 @@ CASES = {
         lambda flat: through_the_receiver(flat) - 0.5 * expected(flat, jnp.log(scheme(flat))),
     ),
     "pg": ("pg", {}, lambda flat: expected(flat, OWN)),
+    "score-function": ("pg", {"sender.estimator": "score-function"}, lambda flat: expected(flat, OWN)),
     "sgoc": ("sgoc", {}, sgoc),
     "direct": ("direct", {}, lambda flat: expected(flat, OWN) + penalty(flat, THEIRS, THEIRS)),
     "gumbel": ("sg", {"sender.estimator": "gumbel", "sender.temperature": 0.7}, gumbel),

@@ -23,7 +23,7 @@ ARCHIVES = sorted(FORMATS.glob("*/*.zip"))
 STOPPED = [path for path in ARCHIVES if zipfile.Path(path, "stopped/config.json").exists()]
 
 # Where an update has been corrected since, two more of them may differ by their step sizes.
-DRIFT = {"1-infopg": 1e-3}
+DRIFT = {"1-infopg": 1e-3, "1-pg-two-receivers-memory": 3e-3}
 
 
 def label(path):

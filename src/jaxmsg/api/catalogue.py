@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from jaxmsg import presets
-from jaxmsg.core.settings import keys
+from jaxmsg.core.keys import dormant_keys, keys
 from jaxmsg.engine import runtime
 from jaxmsg.presets.built_in import GAMES
 
@@ -36,7 +36,10 @@ def list(game: presets.GameLike | None = None, method: presets.MethodLike | None
     if game is not None:
         spec, name = presets.game_spec(game).offering(method)
         games, methods = {}, dict(spec.methods)
-        for key in keys(spec.trainer(name, {})):
+        trainer = spec.trainer(name, {})
+        listed = {key.name: key for key in keys(trainer)}
+        dormant = {key.name: key for key in dormant_keys(trainer) if key.name not in listed}
+        for key in (listed | dormant).values():
             choices = f" ({', '.join(key.choices)})" if key.choices else ""
             rows.append((key.name, "auto" if key.value is None else key.value, key.meaning + choices))
     return Catalogue(

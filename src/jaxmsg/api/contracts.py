@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from jaxmsg import presets
-from jaxmsg.core.settings import values
+from jaxmsg.core.keys import values
 from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.games.team.contract import check_team_game
 from jaxmsg.games.team.interface import TeamGame

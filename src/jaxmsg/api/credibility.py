@@ -18,13 +18,14 @@ from jaxmsg.api.saved import Methods, saved_trainers
 from jaxmsg.core import documents
 from jaxmsg.core.errors import InputError
 from jaxmsg.core.files import write_whole
-from jaxmsg.core.settings import configure
+from jaxmsg.core.keys import configure, values
 from jaxmsg.engine.checkpoints import Checkpoints, fill_leaves
 from jaxmsg.engine.driver import Driver
 from jaxmsg.engine.hardware import Hardware
 from jaxmsg.engine.loop import evaluate, evaluation_marks
 from jaxmsg.engine.sweep import Run
 from jaxmsg.methods.signaling.trainer import SignalingState, SignalingTrainer
+from jaxmsg.presets.part_files import register_file
 from jaxmsg.results import plots, records
 from jaxmsg.results.csv_files import write_csv
 from jaxmsg.results.metrics import with_high_ends
@@ -52,7 +53,8 @@ def credibility(
     so it is given only where the trained return is positive. `game` and `method` are needed only if
     they were Python objects.
     """
-    results, changes = load(folder), documents.dotted_keys(set or {})
+    results = load(folder)
+    changes = {key: register_file(value, {}) for key, value in documents.dotted_keys(set or {}).items()}
     for key in changes:
         if not key.startswith("receiver.") and key not in _TRAINING_KEYS:
             raise InputError(
@@ -92,7 +94,10 @@ def credibility(
         trained_return=trained, share_kept=table["sender_return"] / trained.where(trained > 0)
     )
     # Each kind of newcomer has a file of its own, so that one study never replaces another.
-    name = "".join(f"-{key}={changes[key]}" for key in sorted(changes))
+    shown = values(newcomer) | {
+        key: value for key, value in changes.items() if isinstance(value, str | float | int)
+    }
+    name = "".join(f"-{key}={shown.get(key)}" for key in sorted(changes)).replace(":", "-")
     table.attrs["path"] = write_csv(results.path / f"credibility-{receivers}{name}.csv", table)
     return table
 

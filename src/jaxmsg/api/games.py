@@ -7,7 +7,7 @@ from jaxmsg import presets
 from jaxmsg.api.contracts import check_game, check_games
 from jaxmsg.core import documents
 from jaxmsg.core.errors import InputError, needs_extra
-from jaxmsg.core.settings import load
+from jaxmsg.core.keys import load
 from jaxmsg.engine import runtime
 from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.games.team.interface import TeamGame

@@ -14,10 +14,11 @@ import pydantic
 
 from jaxmsg.core import documents
 from jaxmsg.core.errors import InputError, blame
-from jaxmsg.core.settings import load, values
+from jaxmsg.core.keys import load, values
 from jaxmsg.core.trainer import Trainer
 from jaxmsg.presets import GameSpec
-from jaxmsg.results.manifest import Manifest, Setting
+from jaxmsg.presets.part_files import IN_A_FILE, register_file
+from jaxmsg.results.manifest import Manifest, Setting, Source
 
 MOST_RUNS = 100_000
 _Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
@@ -68,6 +69,10 @@ def _request(document: Any) -> Request:
 
 
 def _read(path: Path) -> Request:
+    def beside(value: Any) -> Any:
+        in_a_file = isinstance(value, str) and IN_A_FILE.fullmatch(value)
+        return str(path.parent / Path(value).expanduser()) if in_a_file else value
+
     document = documents.parse(path)
     with blame(str(path)):
         request = _request(document)
@@ -75,7 +80,9 @@ def _read(path: Path) -> Request:
         request.game = str(path.parent / Path(request.game).expanduser())
     if isinstance(request.method, str | list):
         named = _listed("method", request.method)
-        request.method = [str(path.parent / name) if ".py:" in str(name) else name for name in named]
+        request.method = [beside(name) for name in named]
+    request.set = {key: beside(value) for key, value in request.set.items()}
+    request.sweep = {key: [*map(beside, _listed(key, options))] for key, options in request.sweep.items()}
     return request
 
 
@@ -87,14 +94,21 @@ def plan(request: Request, spec: GameSpec) -> tuple[Manifest, list[Trainer]]:
         methods.append(name)
     _distinct("method", methods)
     seeds = _seeds(request.seeds)
-    axes = {key: _listed(key, options) for key, options in request.sweep.items()}
+    files: dict[str, Source] = {}
+    fixed = {key: register_file(value, files) for key, value in request.set.items()}
+    axes = {
+        key: [register_file(each, files) for each in _listed(key, options)]
+        for key, options in request.sweep.items()
+    }
     if (runs := len(methods) * len(seeds) * math.prod(map(len, axes.values()))) > MOST_RUNS:
         raise InputError(f"the sweep has {runs:,} runs, over the limit of {MOST_RUNS:,}")
 
     points = list(itertools.product(methods, itertools.product(*axes.values())))
-    trainers = load(
-        spec.trainer(method, request.set | dict(zip(axes, point, strict=True))) for method, point in points
-    )
+    asked = [(method, fixed | dict(zip(axes, point, strict=True))) for method, point in points]
+    # A key need only belong to one of the settings: a user's part may be swept beside one of ours.
+    trainers = [spec.trainer(method, changes, optional=changes) for method, changes in asked]
+    spec.trainer(*asked[0], optional={key for trainer in trainers for key in values(trainer)})
+    trainers = load(trainers)
     for trainer in trainers:
         trainer.check_new_run()
     settings = [
@@ -105,7 +119,7 @@ def plan(request: Request, spec: GameSpec) -> tuple[Manifest, list[Trainer]]:
     if any([trainer.reported[0]] != reported[:1] for trainer in trainers):
         raise InputError("these methods lead with different metrics, so they cannot share a sweep")
     for key, options in axes.items():
-        if len({setting.values[key] for setting in settings}) < len(options):
+        if 0 < len({setting.values[key] for setting in settings if key in setting.values}) < len(options):
             raise InputError(f"{key}: a value is swept twice")
     manifest = Manifest(
         id=uuid.uuid4().hex,
@@ -114,6 +128,7 @@ def plan(request: Request, spec: GameSpec) -> tuple[Manifest, list[Trainer]]:
         },
         game=spec.source,
         own_methods=dict(spec.sources),
+        own_parts=files,
         seeds=seeds,
         swept=list(axes),
         reported=reported,

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from jaxmsg import presets
-from jaxmsg.core.settings import configure, load
+from jaxmsg.core.keys import configure, load
 from jaxmsg.core.trainer import Trainer
+from jaxmsg.presets.part_files import require_parts
 from jaxmsg.results.manifest import Manifest
 
 Methods = presets.MethodLike | Sequence[presets.MethodLike] | None
@@ -27,5 +28,7 @@ def saved_trainers(
         spec, name = spec.offering(
             setting.method if known else manifest.own_methods.get(setting.method, setting.method)
         )
-        trainers.append(configure(spec.methods[name].trainer(game=spec.game), setting.values))
+        base = spec.methods[name].trainer(game=spec.game)
+        require_parts(base, setting.values, manifest.own_parts)
+        trainers.append(configure(base, setting.values))
     return load(trainers)

@@ -32,7 +32,11 @@ def merge_unread(manifest: Manifest, trainers: Sequence[Trainer]) -> tuple[Manif
             others = [setting.swept_value(other) for other in manifest.swept if other != key]
             lines[setting.method, str(others)].append(index)
         for first, *rest in lines.values():
-            if rest and all(prints[index] == prints[first] for index in rest):
+            # Settings that lack another key share a line without differing in this one.
+            varies = any(
+                settings[index].values.get(key, ...) != settings[first].values.get(key) for index in rest
+            )
+            if varies and all(prints[index] == prints[first] for index in rest):
                 settings[first].unread.append(key)
                 for index in rest:
                     del settings[index]

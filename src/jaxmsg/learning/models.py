@@ -15,6 +15,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxmsg.core.precision import network_precision
+from jaxmsg.learning.learner import LayerWise
 
 
 class Weights(NamedTuple):
@@ -28,7 +29,7 @@ class Weights(NamedTuple):
 class ForwardPass(NamedTuple):
     """One forward pass, and the learning step that can follow it.
 
-    `target_outputs` are the outputs to bootstrap from: the target network's, if there is one. `ascend` takes
+    `target_outputs` are those to bootstrap from: the target network's, if there is one. `ascend` takes
     an objective's derivative by `outputs`.
     """
 
@@ -47,7 +48,7 @@ class Model:
     network: nn.Module
     example: Any
     optimiser: optax.GradientTransformation
-    target_rate: float | None = None
+    target_rate: Any = None
 
     def variables(self, key: Array) -> Any:
         return self.network.init(key, *map(jnp.zeros_like, jax.tree.leaves(self.example)))
@@ -55,7 +56,7 @@ class Model:
     def init(self, key: Array) -> Weights:
         parameters, _ = ravel_pytree(self.variables(key)["params"])
         target = None if self.target_rate is None else parameters
-        return Weights(parameters, self.optimiser.init(parameters), target)
+        return Weights(parameters, self.optimiser.init(self._for_optimiser(parameters)), target)
 
     @property
     def size(self) -> int:
@@ -79,10 +80,12 @@ class Model:
         return self.apply(weights.parameters, *inputs, **options)
 
     def apply_gradient(self, weights: Weights, gradient: Array) -> Weights:
-        step, optimiser = self.optimiser.update(gradient, weights.optimiser)
-        parameters, target = weights.parameters + step, weights.target
+        gradient, parameters = map(self._for_optimiser, (gradient, weights.parameters))
+        step, optimiser = self.optimiser.update(gradient, weights.optimiser, parameters)
+        target: Any
+        parameters, target = weights.parameters + ravel_pytree(step)[0], weights.target
         if target is not None:
-            target = target + self.target_rate * (parameters - target)
+            target = optax.incremental_update(parameters, target, self.target_rate)
         return Weights(parameters, optimiser, target)
 
     def forward(
@@ -94,6 +97,9 @@ class Model:
         return ForwardPass(
             outputs, target_outputs, lambda direction: self.apply_gradient(weights, -pull_back(direction)[0])
         )
+
+    def _for_optimiser(self, flat: Array) -> Any:
+        return self.unflatten(flat)["params"] if isinstance(self.optimiser, LayerWise) else flat
 
 
 @functools.cache

@@ -18,7 +18,7 @@ def soft_advantages(log_policy: Array, payoffs: Array, entropy_bonus: float) -> 
     return soft - row_sums(jnp.exp(log_policy) * soft)[..., None]
 
 
-def marginal(log_policy: Array, visits: Array, advantages: Array) -> Array:
+def policy_gradient(log_policy: Array, visits: Array, advantages: Array) -> Array:
     """The derivative of sum_r visits(r) (sum_c policy(c | r) payoffs(r, c) + entropy_bonus * entropy(r)).
 
     With the discounted occupancy and true values this is the gradient of the return, with no noise
@@ -31,7 +31,7 @@ def marginal(log_policy: Array, visits: Array, advantages: Array) -> Array:
 def revival(visits: Array, advantages: Array) -> Array:
     """A pull towards every choice with a positive advantage, however improbable it has become.
 
-    `marginal` vanishes on a choice that the policy has abandoned: this is how signals die and lost
+    `policy_gradient` vanishes on a choice that the policy has abandoned: this is how signals die and lost
     trust stays lost. At the optimum every soft advantage is zero, so this term moves no fixed point.
     """
     return visits[:, None] * jnp.maximum(advantages, 0)

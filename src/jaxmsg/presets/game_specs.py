@@ -3,13 +3,14 @@
 import dataclasses
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from jaxmsg.core import documents
 from jaxmsg.core.errors import InputError, blame, unknown
-from jaxmsg.core.settings import Settings, chosen_keys, configure, keys, values
+from jaxmsg.core.keys import chosen_keys, configure, keys, parts, with_parts
+from jaxmsg.core.settings import Settings
 from jaxmsg.core.trainer import Trainer
 from jaxmsg.games.signaling.files import table_game
 from jaxmsg.games.signaling.interface import SignalingGame
@@ -66,17 +67,24 @@ class GameSpec(NamedTuple):
         own = {key: value for key, value in changes.items() if key.startswith("game.")}
         return configure(self.game, own, "game.")
 
-    def trainer(self, method: str, changes: Mapping[str, Any]) -> Trainer:
-        """The game's defaults for this kind of trainer, then the method's keys, then `changes`."""
+    def trainer(self, method: str, changes: Mapping[str, Any], optional: Container[str] = ()) -> Trainer:
+        """The game's defaults for this kind of trainer, then the method's keys, then `changes`.
+
+        Whatever a user's own class or part sets beats those defaults.
+        """
         base, defaults = self.methods[method].trainer(game=self.game), {}
         if self.has_defaults:
             game = self.configured_game(changes)
             defaults = preset_for(game).defaults(base.replace(game=game))
-        if method in self.sources:
-            chosen = set(chosen_keys(base))
-            inherited = _inherited(base) | defaults
-            defaults = {key: inherited[key] for key in values(base) if key in inherited and key not in chosen}
-        return configure(base, {**defaults, **self.methods[method].keys, **changes})
+        chosen = set(chosen_keys(base)) if method in self.sources else set()
+        defaults = (_inherited(base) if method in self.sources else {}) | defaults
+        for key, prefix, part in parts(with_parts(base, changes)):
+            chosen.update(chosen_keys(part, prefix) if key in changes else ())
+        defaults = {key: value for key, value in defaults.items() if key not in chosen}
+        merged = {**defaults, **self.methods[method].keys, **changes}
+        return configure(
+            base, merged, optional=[key for key in merged if key in optional or key not in changes]
+        )
 
 
 def _inherited(trainer: Trainer) -> dict[str, Any]:

@@ -30,11 +30,8 @@ SIGNALING = {
     "sgoc": _signaling("signaling gradient with obedience constraints", "signaling", "signal"),
     "direct": _signaling("recommends actions, under obedience by action", "direct", "action"),
     "sg": _signaling("signaling gradient alone", "signaling", "none"),
-    # Revival reads every signal's payoff, which would make this more than a plain policy gradient.
-    "pgoc": _signaling("policy gradient with obedience constraints", "policy-gradient", "signal", revival=0),
-    "pg": _signaling(
-        "policy gradient: the signal is an ordinary action", "policy-gradient", "none", revival=0
-    ),
+    "pgoc": _signaling("policy gradient with obedience constraints", "policy-gradient", "signal"),
+    "pg": _signaling("policy gradient: the signal is an ordinary action", "policy-gradient", "none"),
     "dial": _signaling(
         "the receiver's loss trains the sender through a DRU",
         "dial",

@@ -9,7 +9,7 @@ FORMAT = 2
 
 
 class Source(pydantic.BaseModel):
-    """Where a game or a user's method came from. With none of the optional fields, it was a Python object."""
+    """Where a game, a method or a part came from. With no optional field, it was a Python object."""
 
     name: str
     built_in: bool = False
@@ -28,7 +28,9 @@ class Setting(pydantic.BaseModel):
     unread: list[str] = []
 
     def swept_value(self, key: str) -> Any:
-        return "any" if key in self.unread else "auto" if self.values[key] is None else self.values[key]
+        if key in self.unread or key not in self.values:
+            return "any"
+        return "auto" if self.values[key] is None else self.values[key]
 
 
 class RunLabel(NamedTuple):
@@ -43,6 +45,7 @@ class Manifest(pydantic.BaseModel):
     versions: dict[str, str]
     game: Source
     own_methods: dict[str, Source] = {}
+    own_parts: dict[str, Source] = {}
     seeds: list[int]
     swept: list[str]
     reported: list[str]

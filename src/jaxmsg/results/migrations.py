@@ -15,6 +15,8 @@ def upgraded(manifest: Manifest) -> Manifest:
     """Values that train as they did, where a key's meaning has changed."""
     for setting in manifest.settings if manifest.format < 2 else ():
         values = setting.values
+        if values.get("sender.objective") == "policy-gradient":
+            values["sender.estimator"] = "score-function"
         goals = manifest.game.name in ("reaching-goals", "ReachingGoals")
         if goals and values.get("game.public") and values["game.signals"] is None:
             direct = values.get("sender.objective") == "direct"
@@ -44,7 +46,7 @@ def upgraded_scores(setting: Setting, scores: Mapping[str, Any]) -> dict[str, An
     sampled = "receiver_regret_high" in scores and np.isfinite(scores["receiver_regret_high"]).any()
     noisy = sampled and values["receiver.discount"] > _MOST_MYOPIC_DISCOUNT
     scores |= {"receiver_accuracy": missing if noisy else scores["honesty"], "honesty": missing}
-    for end in ("", "_high") if values["receiver.memory"] else ():
+    for end in ("", "_high") if values.get("receiver.memory") else ():
         scores[f"receiver_regret_memoryless{end}"] = scores[f"receiver_regret{end}"]
         scores[f"receiver_regret{end}"] = missing
     return scores

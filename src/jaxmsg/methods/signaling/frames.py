@@ -20,7 +20,7 @@ def episodes_to_show(game: SignalingGame) -> int:
 
 def frames(game: SignalingGame, batch: Batch, schemes: np.ndarray, plays: np.ndarray) -> list[Frame]:
     """From host arrays: `schemes` is [H, T, E, signals] and `plays` [K, T, E, A]."""
-    layout, seats = game.layout, batch.seats
+    layout, trajectories = game.layout, batch.receivers
     signals = [str(signal) for signal in range(schemes.shape[-1])]
     actions = game.names.actions or [str(action) for action in range(layout.actions)]
     tags = [f" {index}" for index in range(layout.receivers)] if layout.receivers > 1 else [""]
@@ -32,10 +32,12 @@ def frames(game: SignalingGame, batch: Batch, schemes: np.ndarray, plays: np.nda
             at = index, time, episode
             if index < layout.heads:
                 title = f"signal to receiver{tag}" if layout.heads > 1 else "sender's signal"
-                choices.append(Choice(title, signals, schemes[at], int(seats.signals[at])))
-            choices.append(Choice(f"receiver{tag}'s action", actions, plays[at], int(seats.actions[at])))
+                choices.append(Choice(title, signals, schemes[at], int(trajectories.signals[at])))
+            choices.append(
+                Choice(f"receiver{tag}'s action", actions, plays[at], int(trajectories.actions[at]))
+            )
         sender += float(batch.sender_rewards[time, episode])
-        receiver += float(seats.rewards[:, time, episode].mean())
+        receiver += float(trajectories.rewards[:, time, episode].mean())
         caption = f"{unit} {number}    total reward: sender {sender:.4g}, receiver {receiver:.4g}"
         shown.append(
             Frame(caption, functools.partial(game.draw, np.asarray(batch.states[time, episode])), choices)

@@ -1,87 +1,40 @@
-"""Obedience constraints: following a signal must be worth as much to the receiver as any deviation.
+"""The settings of obedience, which join a constraint to a handler.
 
-    C(o, signal, x) = E_s[1{observation = o} scheme(signal | s) (following(s, signal) - deviating(s, x))]
-                   >= threshold + margin * Pr(o, signal)
-
-A *form* says what the deviations x are, and a *handler* turns violations into multipliers. The
-sender gets a bonus for each state and signal: the multipliers times the derivative of C.
+The sender ascends its own return plus sum(multiplier x slack). The derivative of that sum by the scheme is a
+*bonus* for each state and signal, which is added to the signal's value.
 """
 
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxmsg.core.settings import Settings, setting
+from jaxmsg.methods.signaling import stabilisers
+from jaxmsg.methods.signaling.constraints import BySignal, Constraint, ConstraintInputs, Slacks
+from jaxmsg.methods.signaling.handlers import Dual, Handler, HandlerInputs
 
-# These are in standard units: each agent's rewards over their standard deviation under random play.
-_AUTO_WEIGHT = 20.0
-# Constraints by action can always be met, so their multipliers cannot run away and need little cap.
-_AUTO_CAP_BY_ACTION = 200.0
-_DEAR_MULTIPLIER = 4.0
-_NOISE_MARGIN = 0.7
-_LARGEST_AUTO_MARGIN = 0.12
+# In standard units. Constraints by action can always be met, so learned multipliers need little cap there.
+_AUTO_WEIGHT, _AUTO_CAP_BY_ACTION = 20.0, 200.0
 # Above zero, so that a sender starts out informative: trust is far easier kept than regained.
 _FIRST_MULTIPLIER = 1.0
-# With this many samples of a signal in a batch, half of its measured violation is acted on.
-_SAMPLES_TO_TRUST = 160
 
 
-class Situation(NamedTuple):
-    """What the sender knows of the R rows of a batch. Values are in the receiver's standard units."""
-
-    observations: Array  # [R]
-    visits: Array  # [R], summing to 1
-    sent: Array  # [R, signals]: the visits, split by the signal that was drawn
-    scheme: Array  # [R, signals]
-    responses: Array  # [O, signals, A]
-    receiver_values: Array  # [R, A]
-    samples: Array  # the effective number of steps in the batch
-
-
-class Pressure(NamedTuple):
-    """`attention` is how far the receiver's response depends on the signal at all.
-
-    When a receiver stops listening, every payoff and constraint of the sender shrinks with it, until
-    nothing is left to win it back. The dual handler therefore measures both in units of attention.
-    """
-
-    bonus: Array  # [R, signals]
-    attention: Array  # [R, 1]
+class ObedienceUpdate(NamedTuple):
+    bonus: Array  # [R, M]
+    sensitivity: Array  # [R, 1]
     multipliers: Array
-    violation: Array
-
-
-class _Constraints(NamedTuple):
-    """X deviations from each signal."""
-
-    gains: Array  # [R, X, signals]: following less deviating
-    margins: Array  # [O, X, signals]
-    differences: Array  # [O, X, signals]: total variation between the two responses
-
-
-def signal_values(responses: Array, observations: Array, action_values: Array) -> Array:
-    """U(state, signal) = sum_a responses(a | observation, signal) W(state, a), as [R, signals]."""
-    chex.assert_shape(action_values, (len(observations), responses.shape[-1]))
-    return _unrolled_sum(
-        lambda a: responses[..., a][observations] * action_values[:, a, None], responses.shape[-1]
-    )
-
-
-def _unrolled_sum(term: Callable[[int], Array], count: int) -> Any:
-    # Each term is a whole row of signals, which a CPU vectorises; a short last axis it does not.
-    return sum(term(index) for index in range(count))
+    handler_state: Any
+    violation: Array  # in the receiver's reward units
 
 
 class Obedience(Settings):
-    form: Literal["none", "signal", "action", "sampled"] = setting(
-        "signal", "deviations: to another signal, to another action, or the published pooled estimate"
+    form: Constraint = setting(
+        BySignal(), "deviations: to another signal, to another action, or the published pooled estimate"
     )
-    handler: Literal["dual", "penalty", "stringent"] = setting(
-        "dual", "learned multipliers, a fixed one on each violated constraint, or on each violating sample"
+    handler: Handler = setting(
+        Dual(), "learned multipliers, a fixed one on each violated constraint, or on each violating state"
     )
     weight: float | None = setting(
         None, "sender's reward paid for a unit of violation; for dual, the most it pays; auto: large", ge=0
@@ -92,113 +45,72 @@ class Obedience(Settings):
     margin: float | None = setting(
         None, "least gain from obeying a signal, in reward units; auto: enough to stand out from noise", ge=0
     )
-    step: float = setting(0.2, "first step size of dual's multipliers; it falls linearly to 0", ge=0)
-    augmentation: float = setting(
-        5.0, "how strongly dual reacts to present violations, over all receivers", ge=0
-    )
     lookahead: bool = setting(True, "the sender's critic counts what future states do for obedience")
+    sensitivity: bool = setting(
+        True, "with dual: scale payoffs and violations by how much the receiver responds to signals"
+    )
 
-    def init(self, observations: int, signals: int, actions: int) -> Array:
-        shape = (1, 1, 1) if self.form == "sampled" else (observations, actions, signals)
-        return jnp.full(shape, _FIRST_MULTIPLIER)
+    def init(self, observations: int, signals: int, actions: int) -> tuple[Array, Any]:
+        """One receiver's multipliers, and the handler's state."""
+        row, by_signal = jnp.ones(1), jnp.ones((1, signals))
+        responses, values = jnp.ones((observations, signals, actions)), jnp.ones((1, actions))
+        example = ConstraintInputs(jnp.zeros(1, int), row, by_signal, by_signal, responses, values, row[0])
+        multipliers = jnp.full(jax.eval_shape(self.form.slacks, example).slack.shape, _FIRST_MULTIPLIER)
+        return multipliers, self.handler.init(multipliers)
 
-    def press(
+    def update(
         self,
+        inputs: ConstraintInputs,
+        handler_state: Any,
         multipliers: Array,
-        situation: Situation,
-        scales: tuple[Array, Array],
+        *,
+        scales: tuple[Any, Any],
         exploration: float,
         progress: Array | float,
-    ) -> Pressure:
-        """One step of the handler. `scales` are the sender's and the receiver's standard units."""
-        pooled = self.form == "sampled"
-        cells = situation.observations * (not pooled)
-        gains, margins, differences = (
-            self._pooled(situation, scales[1])
-            if pooled
-            else self._separate(situation, scales[1], exploration)
+        receivers: int = 1,
+    ) -> ObedienceUpdate:
+        """One step for one receiver. `scales` are the sender's and the receiver's standard units."""
+        slacks = self.form.slacks(self._with_bounds(inputs, multipliers, scales[1], exploration))
+        sensitivity = jnp.ones((len(multipliers), 1, 1))
+        if self.sensitivity and self.handler.adaptive:
+            sensitivity = stabilisers.signal_sensitivity(slacks)
+        slack, error = slacks.slack, stabilisers.violation_per_use(slacks, sensitivity, inputs.samples)
+        if self.handler.per_state:
+            net_gains = slacks.gains - slacks.margins[slacks.groups]
+            slack = inputs.scheme[:, None] * net_gains - slacks.thresholds[slacks.groups]
+            error = -slack
+        update = self.handler.update(
+            HandlerInputs(slack, error, self._weight(*scales), progress, receivers),
+            handler_state,
+            multipliers,
         )
-        if self.margin is None:  # a margin costs its multiplier, so ask for less where it is dear
-            margins /= jnp.sqrt(jnp.maximum(multipliers / _DEAR_MULTIPLIER, 1))
-        threshold = self.threshold / scales[1] * (differences > 0)
-        auto = _AUTO_CAP_BY_ACTION if (self.handler, self.form) == ("dual", "action") else _AUTO_WEIGHT
-        weight: Any = auto if self.weight is None else self.weight * scales[1] / scales[0]
+        violation = jnp.maximum(-slacks.slack, 0).max(axis=1).sum() * scales[1]
+        bonus = self._bonus(slacks, update.applied) * slacks.emphasis
+        return ObedienceUpdate(
+            bonus, sensitivity[slacks.groups, 0], update.multipliers, update.state, violation
+        )
 
-        def pool(values: Array) -> Array:
-            totals = jax.ops.segment_sum(values, cells, len(multipliers))
-            return totals.sum(axis=-1, keepdims=True) if pooled else totals
-
-        mass = situation.scheme * (situation.sent if pooled else situation.visits[:, None])
-        usage = pool(mass)[:, None]
-        violation = threshold + margins * usage - pool(mass[:, None] * gains)
-        attention = jnp.ones((len(multipliers), 1, 1))
-        if self.handler == "stringent":
-            slack = gains - margins[cells]
-            bonus = weight * jnp.sum(
-                slack, axis=1, where=situation.scheme[:, None] * slack < threshold[cells]
+    def _with_bounds(
+        self, inputs: ConstraintInputs, multipliers: Array, scale: Array, exploration: float
+    ) -> ConstraintInputs:
+        inputs = inputs._replace(threshold=self.threshold / scale)
+        if self.margin is None:
+            margins = stabilisers.automatic_margins(inputs, exploration)
+            return inputs._replace(
+                action_margins=margins, margin_scale=stabilisers.automatic_margin_scale(multipliers)
             )
-        else:
-            force = weight * (violation > 0)
-            if self.handler == "dual":
-                # Per use of the signal, so that rare signals are corrected about as fast as common ones.
-                # But shrunk where a few samples would make it mostly noise.
-                doubt = 0.1 * usage.mean(axis=-1, keepdims=True) + _SAMPLES_TO_TRUST / situation.samples
-                attention = jnp.maximum(differences.max(axis=(1, 2), keepdims=True), 1e-4)
-                relative = (threshold + (violation - threshold) / attention) / (usage + doubt)
-                # Large multipliers move by a share of their size: small stakes can need very large ones.
-                relative *= jnp.maximum(multipliers, 1)
-                multipliers = jnp.clip(multipliers + self.step * (1 - progress) * relative, 0, weight)
-                force = jnp.clip(multipliers + self.augmentation * relative, 0, weight)
-            bonus = _unrolled_sum(lambda x: force[:, x][cells] * gains[:, x], gains.shape[1])
-            bonus -= jnp.sum(force * margins, axis=1)[cells]
-        if pooled:
-            bonus *= situation.sent / jnp.maximum(situation.visits[:, None], 1e-12)
-        return Pressure(
-            bonus, attention[cells, 0], multipliers, jnp.maximum(violation, 0).max(axis=1).sum() * scales[1]
-        )
+        others = 1 - jnp.eye(inputs.responses.shape[-1])
+        return inputs._replace(margin=self.margin / scale, action_margins=self.margin / scale * others)
 
-    def _separate(self, situation: Situation, scale: Array, exploration: float) -> _Constraints:
-        """One constraint for each observation, signal and deviation."""
-        responses = situation.responses
-        observations, _, actions = responses.shape
-        if self.form == "action":
-            deviations = jnp.broadcast_to(jnp.eye(actions), (observations, actions, actions))
-        else:
-            # Signals that get the same response give the same constraint. Keeping, for each action,
-            # the signal that best brings it about makes the count linear in the signals.
-            deviations = jnp.take_along_axis(responses, responses.argmax(axis=1)[..., None], axis=1)
-        following = signal_values(responses, situation.observations, situation.receiver_values)
-        deviating = signal_values(deviations, situation.observations, situation.receiver_values)
+    def _weight(self, sender_scale: Array, receiver_scale: Array) -> Any:
+        if self.weight is not None:
+            return self.weight * receiver_scale / sender_scale
+        return _AUTO_CAP_BY_ACTION if self.handler.adaptive and self.form.tests_actions else _AUTO_WEIGHT
 
-        # No margin can separate two equal responses, so it is asked only as far as they differ.
-        between = self._action_margins(situation, scale, exploration)
-        shifts = [responses[:, None, :, a] - deviations[..., a, None] for a in range(actions)]
-        margins = _unrolled_sum(lambda a: shifts[a] * between[:, a, :, None], actions)
-        differences = _unrolled_sum(lambda a: jnp.abs(shifts[a]), actions) / 2
-        return _Constraints(following[:, None] - deviating[..., None], jnp.maximum(margins, 0), differences)
-
-    def _pooled(self, situation: Situation, scale: Array) -> _Constraints:
-        """One constraint over the signals that were drawn, each against the mean of the others."""
-        following = signal_values(situation.responses, situation.observations, situation.receiver_values)
-        others = (following.sum(axis=-1, keepdims=True) - following) / (following.shape[-1] - 1)
-        margin = 0.0 if self.margin is None else self.margin / scale
-        return _Constraints((following - others)[:, None], jnp.full((1, 1, 1), margin), jnp.ones((1, 1, 1)))
-
-    def _action_margins(self, situation: Situation, scale: Array, exploration: float) -> Array:
-        """By how much [O, A, A] the first action must beat the second."""
-        observations, _, actions = situation.responses.shape
-        if self.margin is not None:
-            return jnp.broadcast_to(
-                self.margin / scale * (1 - jnp.eye(actions)), (observations, actions, actions)
-            )
-        # The receiver values deviations by its few exploring steps, and must see the gain through that noise.
-        noise = jnp.sqrt(observations * actions / (exploration * situation.samples))
-        # But an action that is never much better than another, or is its twin, can be asked for little.
-        values, visits = situation.receiver_values, situation.visits[:, None, None]
-        lead = jnp.maximum(values[:, :, None] - values[:, None], 0)
-        total, seen = (
-            jax.ops.segment_sum(x, situation.observations, observations) for x in (visits * lead, visits)
-        )
-        return jnp.minimum(
-            jnp.minimum(_NOISE_MARGIN * noise, _LARGEST_AUTO_MARGIN), total / (2 * seen + 1e-12)
-        )
+    def _bonus(self, slacks: Slacks, applied: Array) -> Array:
+        """sum_x applied x (gains - margins), as [R, M]."""
+        if self.handler.per_state:
+            return jnp.sum(applied * (slacks.gains - slacks.margins[slacks.groups]), axis=1)
+        # The same sum, ordered so that no array has an entry for every row, deviation and signal.
+        gained = sum(applied[:, x][slacks.groups] * slacks.gains[:, x] for x in range(applied.shape[1]))
+        return gained - jnp.sum(applied * slacks.margins, axis=1)[slacks.groups]

@@ -32,18 +32,23 @@ def reference_returns(game: SignalingGame, sender: Sender, obedience: Obedience)
         return None
     process = Process.of(game)
     threshold, margin = float(obedience.threshold), float(obedience.margin or 0)
-    if obedience.form == "none" or obedience.weight == 0 or not (threshold or margin):
+    if not obedience.form.constrains or obedience.weight == 0 or not (threshold or margin):
         return _solved(process, 0.0, 0.0)
 
-    # These two are constraints on samples, and a threshold is per step, of which endings change the number.
+    # The program has no constraints on samples, and a threshold is per step, whose number endings change.
+    form = obedience.form
     ends = process.horizon > 1 and not np.all(process.moves.sum(axis=1))
-    if obedience.form != "sampled" and obedience.handler != "stringent" and not (threshold and ends):
+    if (
+        (form.tests_actions or form.tests_signals)
+        and not obedience.handler.per_state
+        and not (threshold and ends)
+    ):
         actions, signals = game.layout.actions, sender.signal_count(game)
         # The program has a recommendation for each action, tested against every other action. So has
         # `direct`. A learned language is the same if a margin is asked against every action, or if a
         # threshold between signals makes each of them stand for a different action.
-        if sender.objective == "direct" or (
-            (obedience.form == "signal" and signals == actions) if threshold else obedience.form == "action"
+        if sender.objective.recommends or (
+            (form.tests_signals and signals == actions) if threshold else form.tests_actions
         ):
             return _solved(process, threshold, margin)
         # With two actions, the only other language is one that says nothing.

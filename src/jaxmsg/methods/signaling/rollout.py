@@ -8,21 +8,21 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmsg.core.batching import vmap_leading
-from jaxmsg.games.signaling.interface import SignalingGame
+from jaxmsg.games.signaling.interface import Layout, SignalingGame
 from jaxmsg.learning.distributions import pick, thresholds
 
 
-class Listeners(NamedTuple):
-    """`hear(memory, observations, signals)` [K, E] gives the next memory and action thresholds.
+class ReceiverPolicies(NamedTuple):
+    """`step(memory, observations, signals)` [K, E] gives the next memory and action thresholds.
 
-    `blank` is one episode's first memory [K, m], or None for receivers that have none.
+    `first_memory` is one episode's first memory [K, m], or None for receivers that have none.
     """
 
-    hear: Callable[[Any, Array, Array], tuple[Any, Array]]
-    blank: Array | None = None
+    step: Callable[[Any, Array, Array], tuple[Any, Array]]
+    first_memory: Array | None = None
 
     @classmethod
-    def from_tables(cls, responses: Array) -> "Listeners":
+    def from_tables(cls, responses: Array) -> "ReceiverPolicies":
         """From Pr(action) [K, O, signals, A]."""
         receivers, observations, signals, _ = responses.shape
         tables = thresholds(responses).reshape(receivers, observations * signals, -1)
@@ -34,21 +34,25 @@ class Listeners(NamedTuple):
         )
 
 
-class Players(NamedTuple):
+class Policies(NamedTuple):
     """`sender` maps states [E, k] to signal thresholds: [K, E, ...] if private, [1, E, ...] if public."""
 
     sender: Callable[[Array], Array]
-    receivers: Listeners
+    receivers: ReceiverPolicies
 
 
-class Seat(NamedTuple):
-    """One receiver's steps [T, E]. `weights` sum to 1, and undo what its exploring did to the states."""
+class ReceiverTrajectory(NamedTuple):
+    """One receiver's steps [T, E]. `weights` sum to 1, and are 0 on steps that do not count."""
 
     observations: Array
     signals: Array
     actions: Array
     rewards: Array
     weights: Array
+
+    def situations(self, layout: Layout) -> Array:
+        """Each step's observation and signal, as one index."""
+        return self.observations * layout.signals + self.signals
 
 
 class Batch(NamedTuple):
@@ -61,7 +65,7 @@ class Batch(NamedTuple):
     sender_rewards: Array
     ended: Array
     counts: Array
-    seats: Seat  # [K, T, E]
+    receivers: ReceiverTrajectory  # [K, T, E]
     memories: Any  # [T, K, E, m], after each signal
 
     @property
@@ -75,33 +79,33 @@ def played_steps(game: SignalingGame) -> int:
 
 
 def act(
-    game: SignalingGame, players: Players, states: Array, memory: Any, uniform: Array
+    game: SignalingGame, policies: Policies, states: Array, memory: Any, uniform: Array
 ) -> tuple[Any, Array, Array]:
     """The next memory, and the signals and actions [K, E], from uniform numbers [2, K, E]."""
-    scheme = players.sender(states)
+    scheme = policies.sender(states)
     signals = jnp.broadcast_to(pick(scheme, uniform[0, : len(scheme)]), uniform.shape[1:])
     observations = jax.vmap(game.observation_indices, out_axes=1)(states)
-    memory, responses = players.receivers.hear(memory, observations, signals)
+    memory, responses = policies.receivers.step(memory, observations, signals)
     return memory, signals, pick(responses, uniform[1])
 
 
-def rollout(game: SignalingGame, players: Players, key: Array, episodes: int) -> Batch:
+def rollout(game: SignalingGame, policies: Policies, key: Array, episodes: int) -> Batch:
     steps, receivers = played_steps(game), game.layout.receivers
     reset_key, chance_key, choice_key = jax.random.split(key, 3)
 
     def step(carry: tuple[Array, Any], noise: tuple[Any, Array]) -> tuple[tuple[Array, Any], Any]:
         (states, memory), (chance, uniform) = carry, noise
-        memory, signals, actions = act(game, players, states, memory, uniform)
+        memory, signals, actions = act(game, policies, states, memory, uniform)
         moved = jax.vmap(game.joint_move, (0, 0, 1))(chance, states, actions)
         return (moved, memory), (states, signals, actions, memory)
 
     first = jax.vmap(game.reset)(jax.random.split(reset_key, episodes))
-    blank = jax.tree.map(
-        lambda memory: jnp.repeat(memory[:, None], episodes, axis=1), players.receivers.blank
+    first_memory = jax.tree.map(
+        lambda memory: jnp.repeat(memory[:, None], episodes, axis=1), policies.receivers.first_memory
     )
     uniform = jax.random.uniform(choice_key, (steps, 2, receivers, episodes))
     _, (states, signals, actions, memories) = jax.lax.scan(
-        step, (first, blank), (game.chance(chance_key, (steps, episodes)), uniform)
+        step, (first, first_memory), (game.chance(chance_key, (steps, episodes)), uniform)
     )
 
     # What the next state does not depend on is cheaper outside the scan.
@@ -112,7 +116,7 @@ def rollout(game: SignalingGame, players: Players, key: Array, episodes: int) ->
     time = jnp.arange(steps)[:, None]
     last = jnp.min(jnp.where(ended, time, steps), axis=0, initial=game.layout.horizon - 1)
     counts = (time <= last).astype(jnp.float32)
-    seats = Seat(
+    trajectories = ReceiverTrajectory(
         observations, signals, actions, rewards, jnp.broadcast_to(counts / counts.sum(), rewards.shape)
     )
-    return Batch(states, sender_rewards, ended, counts, seats, memories)
+    return Batch(states, sender_rewards, ended, counts, trajectories, memories)

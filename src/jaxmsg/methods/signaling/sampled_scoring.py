@@ -10,7 +10,7 @@ from jax import Array
 from jaxmsg.core.batching import vmap_leading
 from jaxmsg.exact.scoring import Visits, scores
 from jaxmsg.games.signaling.interface import SignalingGame
-from jaxmsg.methods.signaling.rollout import Batch, Players, Seat, act, rollout
+from jaxmsg.methods.signaling.rollout import Batch, Policies, ReceiverTrajectory, act, rollout
 
 # Rewards discounted below this are left out of a receiver's action values.
 _NEGLIGIBLE = 0.02
@@ -18,30 +18,33 @@ _NEGLIGIBLE = 0.02
 
 def sampled_visits(
     game: SignalingGame,
-    players: Players,
+    policies: Policies,
     scheme: Callable[[Array], Array],
-    play: Callable[[Seat], Array],
+    play: Callable[[ReceiverTrajectory], Array],
     discount: float,
     episodes: int,
     key: Array,
 ) -> tuple[Visits, Array]:
     """Each receiver's visits [K, ...], and its gains [K, 2, O, signals, A] in each half of the episodes.
 
-    `scheme` maps states [N, k] to Pr(signal) [H, N, signals], and `play` seats to Pr(action) [K, T, E, A].
+    `scheme` maps states [N, k] to Pr(signal) [H, N, signals], and `play` maps trajectories to
+    Pr(action) [K, T, E, A].
     """
     play_key, branch_key = jax.random.split(key)
-    batch = rollout(game, players, play_key, episodes)
+    batch = rollout(game, policies, play_key, episodes)
     states = batch.states.reshape(-1, batch.states.shape[-1])
     layout, times, schemes = game.layout, batch.counts.ravel() / episodes, scheme(states)
-    actions = batch.seats.actions.reshape(layout.receivers, -1)
+    actions = batch.receivers.actions.reshape(layout.receivers, -1)
     shape = (2, layout.observations, schemes.shape[-1], layout.actions)
     half = jnp.arange(len(states)) % episodes % 2
 
-    def one(receiver: Array, seat: Seat, scheme: Array, play: Array) -> tuple[Visits, Array]:
+    def one(
+        receiver: Array, trajectory: ReceiverTrajectory, scheme: Array, play: Array
+    ) -> tuple[Visits, Array]:
         play = play.reshape(len(states), -1)
-        values = _action_values(game, players, batch, receiver, discount, branch_key).reshape(play.shape)
+        values = _action_values(game, policies, batch, receiver, discount, branch_key).reshape(play.shape)
         centred = values - values.max(axis=-1, keepdims=True)
-        place = (half, seat.observations.ravel(), seat.signals.ravel())
+        place = (half, trajectory.observations.ravel(), trajectory.signals.ravel())
         gains, taken = (
             jnp.zeros(shape).at[place].add(times[:, None] * amounts)
             for amounts in (centred - jnp.sum(play * centred, axis=-1, keepdims=True), play)
@@ -52,7 +55,7 @@ def sampled_visits(
 
     schemes = jnp.broadcast_to(schemes, (layout.receivers, *schemes.shape[1:]))
     return jax.lax.map(
-        lambda row: one(*row), (jnp.arange(layout.receivers), batch.seats, schemes, play(batch.seats))
+        lambda row: one(*row), (jnp.arange(layout.receivers), batch.receivers, schemes, play(batch.receivers))
     )
 
 
@@ -75,7 +78,7 @@ def sampled_scores(game: SignalingGame, visits: Visits, halves: Array) -> dict[s
 
 
 def _action_values(
-    game: SignalingGame, players: Players, batch: Batch, receiver: Array, discount: float, key: Array
+    game: SignalingGame, policies: Policies, batch: Batch, receiver: Array, discount: float, key: Array
 ) -> Array:
     """One receiver's discounted return [T, E, A] had it taken each action at each step, played out once."""
     actions = game.layout.actions
@@ -90,7 +93,7 @@ def _action_values(
         chance = jax.tree.map(lambda x: jnp.repeat(x, actions, axis=0), game.chance(chance_key, (episodes,)))
         uniform = jnp.repeat(jax.random.uniform(choice_key, (2, len(taken), episodes)), actions, axis=2)
         states = jax.vmap(game.joint_move, (0, 0, 1))(chance, states, taken)
-        memory, _, taken = act(game, players, states, memory, uniform)
+        memory, _, taken = act(game, policies, states, memory, uniform)
         return (
             step + 1,
             key,
@@ -114,4 +117,4 @@ def _action_values(
         return total.reshape(episodes, actions)
 
     keys = jax.random.split(key, len(batch.states))
-    return jax.lax.map(branch, (keys, batch.states, batch.seats.actions.swapaxes(0, 1), batch.memories))
+    return jax.lax.map(branch, (keys, batch.states, batch.receivers.actions.swapaxes(0, 1), batch.memories))

@@ -1,6 +1,6 @@
 """The trainer of every signaling method."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,14 +20,22 @@ from jaxmsg.learning.distributions import thresholds
 from jaxmsg.learning.input_table import InputTable
 from jaxmsg.learning.models import Weights
 from jaxmsg.learning.returns import RewardNormaliser
+from jaxmsg.methods.signaling import exact_receivers, limits  # noqa: F401  (the first adds its names)
+from jaxmsg.methods.signaling.actor_critic_receiver import ActorCriticReceiver
 from jaxmsg.methods.signaling.frames import episodes_to_show, frames
-from jaxmsg.methods.signaling.limits import MOST_BATCH_STEPS, conflicts, conflicts_in_new_runs
 from jaxmsg.methods.signaling.obedience import Obedience
-from jaxmsg.methods.signaling.receiver import Receiver, ReceiverState
-from jaxmsg.methods.signaling.rollout import Batch, Listeners, Players, Seat, played_steps, rollout
+from jaxmsg.methods.signaling.receivers import Receiver, ReceiverInputs, ReceiverModel
+from jaxmsg.methods.signaling.rollout import (
+    Batch,
+    Policies,
+    ReceiverPolicies,
+    ReceiverTrajectory,
+    played_steps,
+    rollout,
+)
 from jaxmsg.methods.signaling.sampled_scoring import sampled_scores, sampled_visits
 from jaxmsg.methods.signaling.sender import Sender
-from jaxmsg.methods.signaling.sender_update import Audience, SenderLearner, SenderState
+from jaxmsg.methods.signaling.sender_update import SenderLearner, SenderState
 
 _STEPS_TO_MEASURE_UNITS = 8192
 # The optimum is for a myopic receiver; the published discount is still near enough to compare with.
@@ -40,7 +48,7 @@ class SignalingState(NamedTuple):
     key: Array
     step: Array
     sender: SenderState
-    receivers: ReceiverState
+    receivers: Any
     sender_units: RewardNormaliser
     receiver_units: RewardNormaliser
 
@@ -50,7 +58,9 @@ class SignalingTrainer(Trainer):
 
     game: SignalingGame
     sender: Sender = Sender()
-    receiver: Receiver = Receiver()
+    receiver: Receiver = setting(
+        ActorCriticReceiver(), "learns, or knows the scheme and responds", key="receiver.kind"
+    )
     obedience: Obedience = Obedience()
     episodes: int = setting(64, "episodes played in parallel for each update", ge=1)
     batches: Literal["shared", "separate"] = setting(
@@ -69,20 +79,18 @@ class SignalingTrainer(Trainer):
     frozen_sender: Array | None = None
 
     def check(self) -> None:
-        for conflict in conflicts(self.game, self.sender, self.receiver, self.obedience):
-            raise InputError(conflict)
+        limits.check_parts(self.game, self.sender, self.receiver, self.obedience)
         for name in ("episodes", "scoring_episodes"):
-            if (steps := getattr(self, name) * self.game.layout.horizon) > MOST_BATCH_STEPS:
+            if (steps := getattr(self, name) * self.game.layout.horizon) > limits.MOST_BATCH_STEPS:
                 raise InputError(
-                    f"{name} x horizon is {steps:,} steps, over the limit of {MOST_BATCH_STEPS:,}"
+                    f"{name} x horizon is {steps:,} steps, over the limit of {limits.MOST_BATCH_STEPS:,}"
                 )
         for name, value in (("scoring", "exact"), ("networks", "tabulated")):
             if getattr(self, name) == value and not self._enumerable:
                 raise InputError(f"{name}={value} fails with too many states, several receivers or a memory")
 
     def check_new_run(self) -> None:
-        for conflict in conflicts_in_new_runs(self.game, self.sender, self.receiver):
-            raise InputError(conflict)
+        limits.check_new_run(self.game, self.sender, self.receiver)
 
     @property
     def reported(self) -> tuple[str, ...]:
@@ -101,24 +109,25 @@ class SignalingTrainer(Trainer):
             sender = SenderState(Weights(self.frozen_sender, (), None))
         keys = jax.random.split(receiver_key, self._layout.receivers)
         receivers = vmap_leading(lambda key: self.receiver.init(key, self._layout), keys)
-        return SignalingState(key, jnp.zeros((), jnp.int32), sender, receivers, *self._units(units_key))
+        return self._answered(
+            SignalingState(key, jnp.zeros((), int), sender, receivers, *self._normalisers(units_key))
+        )
 
     def update(self, state: SignalingState) -> tuple[SignalingState, Metrics]:
         key, play_key, replay_key, sender_key = jax.random.split(state.key, 4)
         progress = state.step / self.updates
-        batch, receivers, targets, losses = self._teach_receivers(state, play_key, progress)
-        sender, metrics = state.sender, Metrics()
+        batch, model = self._gather(state, play_key, progress)
+        receivers, metrics = model.updated()
+        state = state._replace(receivers=receivers)
         if self._sender_learns:
             if self.batches == "separate":
-                state = state._replace(receivers=receivers)
-                batch, _, targets, _ = self._teach_receivers(state, replay_key, progress)
+                batch, model = self._gather(state, replay_key, progress)
             learner = SenderLearner(self.game, self.sender, self.obedience, progress)
-            audience = self._audience(state, batch.seats, targets)
-            sender, metrics = learner.update(
-                sender, self._rows(batch), batch, audience, state.sender_units, sender_key
+            sender, own = learner.update(
+                state.sender, self._table(batch), batch, model, state.sender_units, sender_key
             )
-        state = state._replace(key=key, step=state.step + 1, sender=sender, receivers=receivers)
-        return state, {"receiver_critic_loss": losses.mean(), **metrics}
+            state, metrics = state._replace(sender=sender), metrics | own
+        return self._answered(state._replace(key=key, step=state.step + 1)), metrics
 
     def evaluate(self, state: SignalingState) -> Metrics:
         if self._scored_exactly:
@@ -127,7 +136,7 @@ class SignalingTrainer(Trainer):
         # One play-out for each action is too noisy to tell a far-sighted receiver's best one.
         far_sighted = self.receiver.discount > np.float32(_MOST_MYOPIC_DISCOUNT)
         found["receiver_accuracy"] = jnp.where(far_sighted, jnp.nan, found["receiver_accuracy"])
-        for end in ("", "_high") if self.receiver.memory else ():  # no deviation that uses it was tried
+        for end in ("", "_high") if self.receiver.remembers else ():  # no deviation that uses it was tried
             found[f"receiver_regret_memoryless{end}"] = found[f"receiver_regret{end}"]
             found[f"receiver_regret{end}"] = jnp.asarray(jnp.nan)
         return found
@@ -148,7 +157,7 @@ class SignalingTrainer(Trainer):
     def reference_returns(self) -> ReferenceReturns | None:
         from jaxmsg.methods.signaling.reference_returns import reference_returns  # SciPy is slow to import
 
-        myopic = self.receiver.discount <= _MOST_MYOPIC_DISCOUNT and not self.receiver.memory
+        myopic = self.receiver.discount <= _MOST_MYOPIC_DISCOUNT and not self.receiver.remembers
         comparable = myopic or self.game.layout.horizon == 1
         return reference_returns(self.game, self.sender, self.obedience) if comparable else None
 
@@ -157,9 +166,11 @@ class SignalingTrainer(Trainer):
 
     def episode(self, state: SignalingState, key: Array) -> list[Frame]:
         def play(state: SignalingState) -> tuple[Batch, Array, Array]:
-            batch = rollout(self.game, self._players(state, training=False), key, episodes_to_show(self.game))
+            batch = rollout(
+                self.game, self._policies(state, training=False), key, episodes_to_show(self.game)
+            )
             schemes = jax.vmap(lambda states: self.scheme(state, states), out_axes=1)(batch.states)
-            return batch, schemes, self._play(state, batch.seats)
+            return batch, schemes, self._play(state, batch.receivers)
 
         return frames(self.game, *jax.device_get(jax.jit(play)(state)))
 
@@ -182,7 +193,7 @@ class SignalingTrainer(Trainer):
 
     @property
     def _enumerable(self) -> bool:
-        return enumerable(self.game) and not self.receiver.memory
+        return enumerable(self.game) and not self.receiver.remembers
 
     @property
     def _scored_exactly(self) -> bool:
@@ -197,63 +208,53 @@ class SignalingTrainer(Trainer):
     def _tabulated_game(self) -> FiniteGame | None:
         return self.game if enumerable(self.game) and self._tabulates(self.game.state_count) else None
 
-    def _rows(self, batch: Batch) -> InputTable:
+    def _table(self, batch: Batch) -> InputTable:
         if (game := self._tabulated_game) is None:
             return InputTable.per_sample(batch.states)
         return InputTable(game.states(), jax.vmap(jax.vmap(game.index))(batch.states))
 
-    def _players(self, state: SignalingState, *, training: bool) -> Players:
+    def _policies(self, state: SignalingState, *, training: bool) -> Policies:
         def signal_thresholds(states: Array) -> Array:
             learning = training and self._sender_learns
             return thresholds(self.sender.scheme(self.game, state.sender.policy, states, training=learning))
 
-        listeners = self.receiver.listeners(state.receivers, self._layout, training=training)
+        receivers = self.receiver.policies(state.receivers, self._layout, training=training)
         if (game := self._tabulated_game) is None:
-            return Players(signal_thresholds, listeners)
+            return Policies(signal_thresholds, receivers)
         (table,) = signal_thresholds(game.states())
-        return Players(lambda states: table[jax.vmap(game.index)(states)][None], listeners)
+        return Policies(lambda states: table[jax.vmap(game.index)(states)][None], receivers)
 
-    def _play(self, state: SignalingState, seats: Seat) -> Array:
+    def _play(self, state: SignalingState, trajectories: ReceiverTrajectory) -> Array:
         return vmap_leading(
-            lambda receiver, seat: self.receiver.play(receiver, self._layout, seat), state.receivers, seats
+            lambda receiver, trajectory: self.receiver.play(receiver, self._layout, trajectory),
+            state.receivers,
+            trajectories,
         )
 
-    def _teach_receivers(
-        self, state: SignalingState, key: Array, progress: Array
-    ) -> tuple[Batch, ReceiverState, Array, Array]:
-        """A fresh batch, the receivers after learning from it, and their critics' targets and losses."""
+    def _gather(self, state: SignalingState, key: Array, progress: Array) -> tuple[Batch, ReceiverModel]:
+        """A fresh batch, and the receivers that played it."""
         layout, batch = (
             self._layout,
-            rollout(self.game, self._players(state, training=True), key, self.episodes),
+            rollout(self.game, self._policies(state, training=True), key, self.episodes),
         )
-        tabulate = self._tabulates(layout.observations * layout.signals)
-
-        def teach(
-            receiver: ReceiverState, seat: Seat, units: RewardNormaliser
-        ) -> tuple[Seat, ReceiverState, Array, Array]:
-            seat = self.receiver.corrected(receiver, layout, seat)
-            return seat, *self.receiver.update(receiver, layout, seat, batch.ended, units, progress, tabulate)
-
-        seats, receivers, targets, losses = vmap_leading(
-            teach, state.receivers, batch.seats, state.receiver_units
+        corrected = vmap_leading(
+            lambda own, steps: self.receiver.corrected(own, layout, steps), state.receivers, batch.receivers
         )
-        return batch._replace(seats=seats), receivers, targets, losses
-
-    def _audience(self, state: SignalingState, seats: Seat, targets: Array) -> Audience:
-        def inspect(receiver: ReceiverState, seat: Seat) -> tuple[Array, Array | None, Array]:
-            gumbel = self.sender.estimator == "gumbel"
-            return (
-                self.receiver.apparent_responses(receiver, self._layout, seat),
-                self.receiver.signal_slopes(receiver, self._layout) if gumbel else None,
-                self.receiver.action_values(receiver, self._layout),
-            )
-
-        responses, slopes, estimates = vmap_leading(inspect, state.receivers, seats)
-        discount = (
-            self.receiver.discount if self.sender.receiver_discount is None else self.sender.receiver_discount
+        tabulated = self._tabulates(layout.observations * layout.signals)
+        inputs = ReceiverInputs(corrected, batch.ended, state.receiver_units, progress, tabulated)
+        return batch._replace(receivers=corrected), ReceiverModel(
+            self.receiver, layout, state.receivers, inputs
         )
-        return Audience(
-            responses, slopes, estimates, targets, state.receiver_units, discount, self.receiver.exploration
+
+    def _answered(self, state: SignalingState) -> SignalingState:
+        """A receiver that knows the game answers the sender's present scheme."""
+        if not self.receiver.reads_tables:
+            return state
+        assert enumerable(self.game)
+        tables = tabulate(self.game)
+        (scheme,) = self.scheme(state, tables.states)
+        return state._replace(
+            receivers=vmap_leading(lambda own: self.receiver.respond(own, tables, scheme), state.receivers)
         )
 
     def _exact_visits(self, state: SignalingState) -> Visits:
@@ -265,15 +266,15 @@ class SignalingTrainer(Trainer):
     def _sampled_visits(self, state: SignalingState) -> tuple[Visits, Array]:
         return sampled_visits(
             self.game,
-            self._players(state, training=False),
+            self._policies(state, training=False),
             lambda states: self.scheme(state, states),
-            lambda seats: self._play(state, seats),
+            lambda trajectories: self._play(state, trajectories),
             self.receiver.discount,
             self.scoring_episodes,
             jax.random.fold_in(state.key, 4),  # `update` takes this key's children 0 to 3
         )
 
-    def _units(self, key: Array) -> tuple[RewardNormaliser, RewardNormaliser]:
+    def _normalisers(self, key: Array) -> tuple[RewardNormaliser, RewardNormaliser]:
         """Each agent's units, from sampled random play: learners never read the game's tables."""
         layout = self.game.layout
         if self.rewards == "raw":
@@ -281,9 +282,11 @@ class SignalingTrainer(Trainer):
                 jnp.zeros(layout.receivers), jnp.ones(layout.receivers)
             )
         uniform = jnp.full((layout.receivers, layout.observations, 1, layout.actions), 1 / layout.actions)
-        players = Players(lambda states: jnp.zeros((1, len(states), 0)), Listeners.from_tables(uniform))
-        batch = rollout(self.game, players, key, max(16, _STEPS_TO_MEASURE_UNITS // layout.horizon))
+        policies = Policies(
+            lambda states: jnp.zeros((1, len(states), 0)), ReceiverPolicies.from_tables(uniform)
+        )
+        batch = rollout(self.game, policies, key, max(16, _STEPS_TO_MEASURE_UNITS // layout.horizon))
         theirs = vmap_leading(
-            lambda rewards: RewardNormaliser.measure(rewards, batch.counts), batch.seats.rewards
+            lambda rewards: RewardNormaliser.measure(rewards, batch.counts), batch.receivers.rewards
         )
         return RewardNormaliser.measure(batch.sender_rewards, batch.counts), theirs

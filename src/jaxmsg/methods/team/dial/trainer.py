@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from jaxmsg.analysis import protocols
@@ -95,8 +96,8 @@ class QTrainer(TeamTrainer):
             stacked.apply_gradient(state.weights, gradients, not_faulty(self.game)),
             state.step + 1,
         )
-        due, latest = step % self.agent.target_period == 0, (weights.parameters, statistics)
-        target = jax.tree.map(lambda new, old: jnp.where(due, new, old), latest, state.target)
+        latest = weights.parameters, statistics
+        target: Any = optax.periodic_update(latest, state.target, step, self.agent.target_period)
         return QState(key, step, weights, statistics, target, state.units), {"loss": value}
 
     def losses(self, state: QState, parameters: Array, key: Array) -> tuple[Array, Any]:

@@ -10,7 +10,8 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxmsg.core.settings import Settings, keys, setting
+from jaxmsg.core.keys import keys
+from jaxmsg.core.settings import Settings, setting
 from jaxmsg.core.trainer import Prerequisite, Trainer
 from jaxmsg.games.team.interface import TeamGame, observation_shape
 from jaxmsg.learning.distributions import choose_legal
