@@ -23,7 +23,7 @@ def still_perfect(right: Array) -> Array:
 
 
 def pull_by_rank(game: GridGame, states: Field, following: Field, norms: Array) -> Array:
-    """[E, V - 1]: cells that an agent's next move gains on its senders, from the largest edge norm down."""
+    """[E, V - 1]: how many cells closer an agent's move takes it to each node, by falling edge norm."""
 
     def gains(state: Field, after: Field) -> Array:
         def distances(cells: Array) -> Array:
@@ -48,7 +48,7 @@ def around(events: Array, values: Array) -> Array:
 def event_tables(
     game: GridGame, states: Field, following: Field, values: dict[str, Array]
 ) -> dict[str, Array]:
-    """Edge `norms` or the teammates' `worth`, around the steps at which a prize is taken or returns."""
+    """Edge `norms` or the teammates' `worth`, around the steps at which a prize is taken or reappears."""
     prized, agents = game.vmap_leading("prized"), game.agents
     if not prized.any():
         return {}

@@ -1,4 +1,4 @@
-"""Small tables that show what signals are sent for and what they bring about."""
+"""Small tables of which signals are sent in which states, and which actions follow each signal."""
 
 import jax
 from jax import Array
@@ -13,7 +13,7 @@ _MOST_SITUATIONS_APART = 16
 
 
 def language_tables(game: SignalingGame, visits: Visits) -> dict[str, Array]:
-    """Averages over the states that play visits, for the first receiver. A row that it never meets is NaN."""
+    """Averages over visited states, for the first receiver. A row that never occurs is NaN."""
     mass = visits.times[:, None] * visits.scheme
     tables = {}
     for code, size in _shown_codes(game):

@@ -32,7 +32,7 @@ def digit_pictures(game: TeamGame, bits: int) -> list[Picture]:
 
 
 def digit_codes(game: Any, bits: int, steps: Steps) -> dict[str, Array]:
-    """For each agent, the mean [cards, bits that arrive in time] of what it sends."""
+    """Each agent's mean bits [colour and digit, bit]. The last step's are never heard, and are omitted."""
     cards = steps.states.colours[0] * DIGITS + steps.states.digits[0]
     sent = jnp.asarray(word_bits(bits))[steps.notes["words"][:-1]]
     held = cards.T[..., None] == np.arange(game.colours * DIGITS)
@@ -67,7 +67,7 @@ def tree_leaves(steps: Steps) -> dict[tuple[int, bool, int], list[tuple[str, flo
 
 
 def decision_tree(steps: Steps) -> Diagram:
-    """Day, then whether the visit is the first, then the message. Shares show what these leave open."""
+    """Branches on the day, first visit or not, and the message read. A leaf lists its actions' shares."""
     every = tree_leaves(steps)
     last = max(day for day, _, _ in every)
     leaves = {path: deeds for path, deeds in every.items() if path[0] > last - _MOST_DAYS}

@@ -25,7 +25,7 @@ def synthetic_entities(classes: int, features: int, spread: float) -> Examples:
         size=(classes, members, features)
     )
     labels, place = np.divmod(np.arange(classes * members), members)
-    # Rounded, so that the checksum does not hang on a platform's last digit.
+    # Rounded, so that the checksum does not depend on a platform's last digit.
     return Examples.of(rows.reshape(-1, features).round(3).astype(np.float32), labels, place >= _TRAINING)
 
 

@@ -56,10 +56,10 @@ def checksum(*contents: bytes | memoryview) -> str:
 
 
 class WithExamples(Settings):
-    """`rows` are sorted by split and class; `firsts` and `counts` [2, classes] say where each lies."""
+    """`rows` are sorted by split and class; `firsts` and `counts` [2, classes] give each group's range."""
 
     data: str = ""
-    checksum: str = setting("", "of the data, filled in when it is read; other data is then refused")
+    checksum: str = setting("", "the data's checksum, set on reading; data that differs is then refused")
     rows: Array | None = None
     firsts: Array | None = None
     counts: Array | None = None

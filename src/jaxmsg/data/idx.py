@@ -19,13 +19,13 @@ _NAME = re.compile(r"(train|t10k)-(images|labels)[-.]idx[13]-ubyte(\.gz)?", re.I
 
 
 def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
-    """By split and content. An unpacked file is preferred to its archive."""
+    """The folder's files by (split, images or labels). An unpacked file is preferred to its archive."""
     named = ((_NAME.fullmatch(path.name), path) for path in sorted(folder.iterdir(), reverse=True))
     return {(name[1].lower(), name[2].lower()): path for name, path in named if name and path.is_file()}
 
 
 def read_idx_folder(folder: Path) -> Examples:
-    """The t10k files are held out; without them, a fifth of the rest."""
+    """The t10k files are held out; without them, a fifth of each class is."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; {EXPECTED}")
     files, images, labels = idx_files(folder), [], []

@@ -29,11 +29,11 @@ _READ = {
     ".ppm",
     ".pgm",
 }
-_REFUSED = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".nef", ".arw"}  # photographs, so not to be skipped
+_REFUSED = {".heic", ".heif", ".jxl", ".dng", ".cr2", ".nef", ".arw"}  # skipping these would lose photos
 _IMAGES_AT_ONCE = 8
-_PREPARATION = 2  # names the cache; raise it whenever `prepared` gives other pixels for some file
+_PREPARATION = 2  # the cache's version; raise it whenever the output of `prepared` changes
 _BIT_DEPTHS = (*range(8, 31, 2), 31, 32)
-_DIMMEST = 1 / 8  # of white; a picture whose brightest pixel is dimmer is on some other scale
+_DIMMEST = 1 / 8  # if the brightest pixel is under this share of white, the guessed scale is wrong
 
 
 def read_image_folder(folder: Path) -> Examples:

@@ -52,7 +52,7 @@ class Table(NamedTuple):
         return [column for column, name in enumerate(self.header) if name.lower() not in ("label", "")]
 
     def features(self, labels: np.ndarray) -> np.ndarray:
-        """[N, D]. An identifier is left out: it would drown the features, or give the class away."""
+        """[N, D]. An identifier is left out: it would outweigh the features, or reveal the class."""
         classes = class_members(np.unique(labels, return_inverse=True)[1])
         kept = []
         for column in self.named:
@@ -85,7 +85,7 @@ class Table(NamedTuple):
             raise self._not_a_number(column) from None
 
     def _identifies(self, column: int) -> bool:
-        """Whether its name and its values both say so. Fractions make a feature, whatever its name."""
+        """Whether a column's name and values both mark it as an identifier. Fractional values never do."""
         name, cells = _words(self.header[column]), self.columns[column]
         if _PANDAS_INDEX.fullmatch(name):
             return True

@@ -1,1 +1,1 @@
-"""Rules only, each written for one episode."""
+"""The games' rules. Each is written for a single episode, and trainers do the batching."""

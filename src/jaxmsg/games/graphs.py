@@ -19,7 +19,7 @@ _PANDAS_HEADER = re.compile(r'"?0"?[,;\t]"?1"?')
 
 
 class Neighbours(NamedTuple):
-    """Each agent's neighbours [N, slots] in rising order, and which slots are `real`."""
+    """Each agent's neighbours [N, slots] in rising order, and which slots are `real` and not padding."""
 
     indices: np.ndarray
     real: np.ndarray
@@ -32,8 +32,8 @@ class Neighbours(NamedTuple):
 
 class Graph(Settings):
     shape: str = setting("complete", f"{', '.join(SHAPES)}, or a file with two agents on each line")
-    islands: int = setting(2, "groups of that shape, each complete and cut off from the others", ge=1)
-    edges: str = setting("", "as in '0-1 1-2', in place of the shape; filled in when a file is read")
+    islands: int = setting(2, "with shape=islands: the number of separate, fully connected groups", ge=1)
+    edges: str = setting("", "edges such as '0-1 1-2', used instead of the shape; a file's are copied here")
     _may_have_header: bool = False  # the first edge is 0-1, written just as pandas names two columns
 
     def loaded(self) -> Self:
@@ -53,7 +53,7 @@ class Graph(Settings):
         )
 
     def links(self, agents: int) -> np.ndarray:
-        """[N, N], among equals. A list gives every edge once, or every edge in both directions."""
+        """The symmetric adjacency [N, N]. A list gives every edge once, or every edge in both directions."""
         if not self.edges:
             return self._named(agents) & ~np.eye(agents, dtype=bool)
         listed = self._listed(agents)
@@ -69,7 +69,7 @@ class Graph(Settings):
         return listed | listed.T
 
     def pairs(self, agents: int) -> np.ndarray:
-        """[N, N], between two sides. In a named shape each agent is also linked to its namesake."""
+        """The adjacency [speaker, listener]. A named shape also links speaker i to listener i."""
         pairs = self._listed(agents) if self.edges else self._named(agents) | np.eye(agents, dtype=bool)
         if not (paired := _paired(pairs)).all():
             raise InputError(f"{self._name} must give agent {paired.argmin()} of both sides a partner")
@@ -77,7 +77,10 @@ class Graph(Settings):
         return pairs
 
     def _require_no_header(self, listed: np.ndarray, included: Callable[[np.ndarray], np.ndarray]) -> None:
-        """The first line is an edge if every edge needs it to go both ways, or every agent to have one."""
+        """Refuse a first line "0,1" that could be either an edge or the header that pandas writes.
+
+        It must be an edge if it makes the list symmetric, or if every agent is linked only with its help.
+        """
         if not self._may_have_header or (listed == listed.T).all():
             return
         others = listed.copy()
@@ -133,6 +136,6 @@ def _edges(text: str) -> list[str]:
 
 
 def _is_header(line: str) -> bool:
-    """'from,to' and 'agent 1,agent 2' are. 'O 1' is a mistyped edge: O and l pass for digits, not words."""
+    """True for 'from,to' or 'agent 1,agent 2'. False for 'O 1', where O or l is a mistyped digit."""
     words = [word for word in re.findall(r"[^\W\d_]+", line) if word.strip("OolI")]
     return not re.match(r"\W*\d", line) and len(words) >= (2 if re.search(r"\d", line) else 1)

@@ -27,14 +27,14 @@ class Round(NamedTuple):
 
 
 class Referential(WithExamples):
-    agents: int = setting(8, "speakers, and as many listeners", ge=1, le=1024)
+    agents: int = setting(8, "number of speakers, and of listeners", ge=1, le=1024)
     candidates: int = setting(2, "entities in a game, the target among them", ge=2, le=1024)
-    vocabulary: int = setting(10, "tokens", ge=1, le=100_000)
+    vocabulary: int = setting(10, "number of tokens that a speaker can send", ge=1, le=100_000)
     same_class: bool = setting(False, "draw all candidates from one class, and not from different ones")
     data: str = setting(
         "synthetic", "synthetic, a .npz or .csv of features, an IDX folder, or an image folder"
     )
-    classes: int = setting(26, "synthetic classes", ge=1, le=1024)
+    classes: int = setting(26, "number of classes in the synthetic data", ge=1, le=1024)
     features: int = setting(64, "floats in a synthetic entity", ge=2, le=4096)
     spread: float = setting(0.5, "deviation of a synthetic entity around its class's prototype", ge=0)
     population: Graph = Graph()
@@ -76,6 +76,6 @@ class Referential(WithExamples):
         return Round(classes, self.entity(rows), self.entity(rows[order]), order.argmin())
 
     def entity(self, row: Array) -> Array:
-        """Of unit length, around the training mean: raw features share a large part that tells nothing."""
+        """A row's features, scaled to unit length after removing the uninformative training mean."""
         centred = self.example(row) - jnp.asarray(self.centre)
         return centred / jnp.linalg.norm(centred, axis=-1, keepdims=True).clip(1e-30)

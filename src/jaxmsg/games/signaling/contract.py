@@ -14,7 +14,7 @@ from jaxmsg.games.signaling.interface import FiniteGame, SignalingGame, enumerab
 
 _EPISODES = 8192
 _MOST_STEPS = 24
-# A count this unlikely is taken for a wrong table. The draws are seeded, so the verdict never varies.
+# A table is rejected if a sampled count has a p-value below this. The draws are seeded, so checks repeat.
 _UNLIKELY = 1e-12
 
 

@@ -60,7 +60,7 @@ class _GameFile(pydantic.BaseModel, coerce_numbers_to_str=True, str_strip_whites
 def table_game(document: Any, *, saved: bool = False) -> TableGame:
     """The game that a parsed game file, or a dict of the same form, describes.
 
-    The labels of one that is `saved` in a run folder stay as they were trained, however alike.
+    If it was `saved` in a run folder, similar labels are accepted, since it was trained with them.
     """
     file = validate(_GameFile, document)
     signals = len(file.actions) if file.signals is None else file.signals
@@ -117,7 +117,7 @@ def _check_labels(field: str, labels: list[str], *, may_repeat: bool) -> None:
 
 
 def _reading(label: str) -> str | Decimal:
-    """What a reader takes a label for."""
+    """A label's normal form, which ignores case, spacing, a final full stop and how a number is written."""
     plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
     with contextlib.suppress(InvalidOperation):
         if (number := Decimal(plain)).is_finite() and "_" not in plain and not re.match(r"0\d", plain):

@@ -113,7 +113,7 @@ class SignalingGame(Settings, abc.ABC):
         return state
 
     def chance(self, key: Array, shape: tuple[int, ...]) -> Any:
-        """The randomness of many moves. Drawing plain numbers here is faster than a key a move."""
+        """The random input of `move`, for many moves. Drawing numbers here is faster than using keys."""
         return jax.random.split(key, shape)
 
     def ends(self, state: Array, action: Array) -> Array:
@@ -139,7 +139,7 @@ class SignalingGame(Settings, abc.ABC):
         axes.set_axis_off()
         axes.text(0.5, 0.5, f"state\n{label}", ha="center", va="center", fontsize="xx-large", wrap=True)
 
-    # The rest gives one receiver and several the same form: a leading axis of K.
+    # The methods below always have a leading axis of K receivers, even if K is 1.
 
     def observation_indices(self, state: Array) -> Array:
         sizes, receivers = self.layout.observation_sizes, self.layout.receivers
@@ -160,7 +160,7 @@ class SignalingGame(Settings, abc.ABC):
     def action_rewards(
         self, state: Array, others: Array | None = None, receiver: Any = 0
     ) -> tuple[Array, Array]:
-        """The sender's and one receiver's reward for each of its actions, while the `others` keep theirs.
+        """The sender's and one receiver's reward for each of its actions, with `others` held fixed.
 
         For scoring and fixed senders, never for learners.
         """

@@ -22,18 +22,18 @@ class ReachingGoals(FiniteGame):
 
     size: int = setting(3, "cells along each side of the grid", ge=2, le=15)
     goal_reward: float = setting(20.0, "reward when the ship lands on an agent's goal")
-    distance_penalty: float = setting(5.0, "otherwise, the cost of a goal in the opposite corner")
+    distance_penalty: float = setting(5.0, "cost of a step off the goal, times distance / grid diagonal")
     receiver_sees: Literal["nothing", "position", "position+goal"] = setting(
         "position", "what the receiver sees besides the signal"
     )
     signals: int | None = setting(
         None,
-        "number of signals; auto: one for each cell, or in public for each joint action if that is more",
+        "number of signals; auto: one per cell, or if public, one per joint action if that is more",
         ge=2,
     )
     horizon: int = setting(50, "steps in an episode", ge=1, le=10_000)
     wrap: bool = setting(False, "a move into a wall comes out on the other side")
-    aligned: bool = setting(False, "all the goals are one")
+    aligned: bool = setting(False, "the sender and all receivers share one goal")
     receivers: int = setting(1, "receivers, each with a ship, a goal and a learner of its own", ge=1, le=16)
     public: bool = setting(False, "several receivers all hear one signal, and not one each")
     sender_sees: Literal["everything", "own-goal", "receiver-goal"] = setting(
@@ -75,7 +75,7 @@ class ReachingGoals(FiniteGame):
         return jnp.stack([*ships, *self._fresh_goals(self.chance(goal_key, ()), avoided)])
 
     def chance(self, key: Array, shape: tuple[int, ...]) -> Array:
-        # One word places two goals; the remainder's bias is under 2e-5 on the largest grid.
+        # One random 32-bit integer places two goals. The modulo bias is under 2e-5 on the largest grid.
         words = jax.random.bits(key, (*shape, self.receivers), jnp.uint32)
         return (words % self._placements).astype(jnp.int32)
 
@@ -171,7 +171,7 @@ class ReachingGoals(FiniteGame):
         return [code for code, seen in enumerate(shown) if seen]
 
     def _ranks(self, placement: Any) -> tuple[Any, Any]:
-        """The places of the sender's goal and a receiver's, among the cells that are open to each."""
+        """The indices of the sender's goal and a receiver's goal, among the cells allowed for each."""
         return (placement, placement) if self.aligned else divmod(placement, self.cells - 1)
 
     def _place_goals(self, ship: Any, placement: Any) -> list[Any]:

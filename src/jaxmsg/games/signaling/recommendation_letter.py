@@ -37,6 +37,6 @@ class RecommendationLetter(FiniteGame):
     def metrics(self, states: Array, visits: Array, scheme: Array, play: Array) -> dict[str, Array]:
         return {
             "hire_given_weak": jnp.average(play[:, HIRE], weights=visits * (states[:, 0] == WEAK)),
-            # Near 0 in one language and near 1 in the other.
+            # Near 0 or near 1, depending on which of the two signals has come to mean "hire".
             "signal_given_strong": jnp.average(scheme[:, 1], weights=visits * (states[:, 0] == STRONG)),
         }

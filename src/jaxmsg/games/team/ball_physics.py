@@ -17,13 +17,14 @@ _MASS, _INERTIA, _FRICTION, _GRAVITY = 0.75, 600.0, 0.192, 750.0
 _DT, _PASSES, _SLOP = 0.05, 10, 0.1
 _CORRECTION = 1 - 0.0001**_DT
 _SLIDING_MASS = 1 / (1 / _MASS + RADIUS**2 / _INERTIA)
-_PISTON_SLOTS = 3  # no more can touch the ball; one further slot is the nearer wall's
+_PISTON_SLOTS = 3  # at most three pistons touch the ball; a fourth contact slot is for the nearer wall
 
 
 class Ball(NamedTuple):
     """`drift` is the velocity that corrects overlap, for one substep.
 
-    Each contact slot remembers what it `touched` (-1: nothing), and its `push` and `rub` impulses.
+    Each contact slot stores the body that it `touched` (-1: none), and its normal (`push`) and friction
+    (`rub`) impulses.
     """
 
     x: Array
@@ -67,7 +68,7 @@ def _substep(ball: Ball, before: Array, after: Array, moved: Array) -> Ball:
     motion = (ball.vx, ball.vy + _GRAVITY * _DT, ball.spin)
     push: list[Any] = []
     rub: list[Any] = []
-    for contact in contacts:  # a lasting contact starts from its last impulses
+    for contact in contacts:  # warm start: a contact that persists begins with its previous impulses
         lasting = [(contact.body >= 0) & (contact.body == body) for body in ball.touched]
         push.append(sum(map(jnp.multiply, lasting, ball.push)))
         rub.append(sum(map(jnp.multiply, lasting, ball.rub)))
@@ -102,7 +103,7 @@ def _contacts(x: Array, y: Array, before: Array, after: Array, moved: Array) -> 
         return _Contact(jnp.where(active, body, -1), dx * inverse, dy * inverse, _CORRECTION * depth / _DT)
 
     count, contacts = len(before), []
-    # Ten passes do not wash the order out. Pymunk's varies with its search tree, but is mostly this one.
+    # The result depends on the order of contacts. Pymunk's order varies, but is usually right to left.
     rightmost = jnp.floor((x - WALL) / PITCH).astype(int) + 1
     for slot in range(_PISTON_SLOTS):
         piston = rightmost - slot

@@ -17,9 +17,9 @@ _COINS_PLANNED = 4
 
 
 class CoinGame(GridGame):
-    """Each agent knows one good colour. In the end both are paid for good coins, and pay for the rest."""
+    """Each agent knows one good colour. At the end both earn the good coins taken, minus the bad ones."""
 
-    agents: int = setting(2, "agents", ge=2, le=2)
+    agents: int = setting(2, "number of agents", ge=2, le=2)
     coins: int = setting(4, "coins of each colour", ge=1, le=6)
     payoff: Literal["linear", "squared"] = setting("linear", "whether each colour's count is squared")
     turns: bool = setting(False, "agents move in turn")
@@ -29,7 +29,7 @@ class CoinGame(GridGame):
         return tuple(Kind(self.coins, colour, prized=True) for colour in COLOURS)
 
     def colours(self, state: Field) -> Array:
-        """The first agent's, the second's, and the bad one."""
+        """The good colour that agent 0 knows, the one that agent 1 knows, and the bad colour."""
         return jnp.asarray(_ORDERS)[below(state.secret, len(_ORDERS))]
 
     def legal(self, state: Field) -> Array:
@@ -42,7 +42,7 @@ class CoinGame(GridGame):
         return available, jnp.full(2, (state.time == self.steps) * (counts @ np.array([1.0, 1, -1])))
 
     def sights(self, state: Field) -> list[Array]:
-        """Colours are listed from the agent's own, and their coins nearest first."""
+        """The agent's own colour comes first. Within a colour, the nearest coins come first."""
         ways, sights = self.ways(state), []
         for shift, count in enumerate((self.coins, 1, 1)):
             colour = (self.colours(state)[:2] + shift) % len(COLOURS)

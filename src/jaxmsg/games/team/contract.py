@@ -1,4 +1,4 @@
-"""What an n-agent game must keep to, tested on sampled play."""
+"""The rules that an n-agent game must follow, checked on sampled episodes."""
 
 from typing import Any
 

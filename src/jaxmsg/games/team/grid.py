@@ -18,7 +18,7 @@ FAR = 10_000
 
 
 class Kind(NamedTuple):
-    """Objects of one kind, each covering `side` x `side` cells. Analyses follow the `prized` ones."""
+    """Objects of one kind, each covering `side` x `side` cells. Analyses track `prized` captures."""
 
     number: int
     colour: str
@@ -27,7 +27,10 @@ class Kind(NamedTuple):
 
 
 class Field(NamedTuple):
-    """Cells are (x, y); an object's is its top left one. `previous` actions are -1 at the start."""
+    """A grid game's state. Positions are (x, y), and an object's is that of its top left cell.
+
+    `previous` actions are -1 at the start. `secret` is a number that forward models do not see.
+    """
 
     agents: Array
     objects: Array
@@ -41,7 +44,7 @@ class GridGame(TeamGame):
     """Agents move at once and may share a cell. A subclass gives its `kinds`, largest first, and `settle`."""
 
     size: int = setting(8, "cells along a side", ge=2, le=64)
-    agents: int = setting(2, "agents", ge=2, le=8)
+    agents: int = setting(2, "number of agents", ge=2, le=8)
     steps: int = setting(10, "steps in an episode", ge=1, le=1000)
 
     @property
@@ -50,7 +53,7 @@ class GridGame(TeamGame):
 
     @abc.abstractmethod
     def settle(self, key: Array, state: Field) -> tuple[Array, Array]:
-        """What is still available [O] after the agents have moved, and the rewards [A]."""
+        """Which objects [O] are available after the agents have moved, and the rewards [A]."""
 
     @abc.abstractmethod
     def sights(self, state: Field) -> list[Array]:
@@ -105,7 +108,7 @@ class GridGame(TeamGame):
         return state._replace(available=available), rewards, state.time == self.steps
 
     def ways(self, state: Field, cells: Array | None = None) -> Array:
-        """From each agent, or each of `cells`, to the nearest cell of each object: [A, O, 2]."""
+        """The offsets [A, O, 2] from each agent, or each of `cells`, to the nearest cell of each object."""
         origins = (state.agents if cells is None else cells)[:, None]
         return (
             jnp.clip(origins, state.objects, state.objects + self.vmap_leading("side")[:, None] - 1) - origins
@@ -118,13 +121,13 @@ class GridGame(TeamGame):
         return jnp.hstack([clock, mates.reshape(self.agents, -1), *self.sights(state)])
 
     def described(self, ways: Array) -> Array:
-        """Ways [..., 2] as offset, direction and length."""
+        """Features [..., 5] of offsets [..., 2]: the scaled offset, its signs and its Manhattan length."""
         return jnp.concatenate(
             [2 * ways / self.size, jnp.sign(ways), 2 * length(ways)[..., None] / self.size], axis=-1
         )
 
     def listed(self, ways: Array, order: Array, shown: Array, count: int) -> Array:
-        """[A, count x 6]: of the `shown` objects, those first by `order`, each with a flag and its way."""
+        """[A, count x 6]: a presence flag and offset features of the first `shown` objects by `order`."""
         order = jnp.where(shown, order, FAR) * order.shape[-1] + np.arange(order.shape[-1])
         ranks = jnp.sum(order[..., None] > order[..., None, :], axis=-1)  # XLA's sort is slow on short rows
         picked = (ranks[..., None, :] == np.arange(count)[:, None]) & shown[..., None, :]
@@ -133,7 +136,7 @@ class GridGame(TeamGame):
         return jnp.concatenate([flags[..., None], self.described(found)], axis=-1).reshape(self.agents, -1)
 
     def nodes(self, state: Field) -> Array:
-        """Position, kind, availability and last action. An agent's secret is not in it."""
+        """Position, kind, availability and last action. The state's `secret` is left out."""
         middles = jnp.vstack([state.agents, state.objects + (self.vmap_leading("side")[:, None] - 1) / 2])
         kinds = np.eye(len(self.kinds) + 1)[np.concatenate([np.zeros(self.agents, int), self.kind_of + 1])]
         available = jnp.pad(state.available, (self.agents, 0))[:, None]

@@ -15,8 +15,9 @@ class TeamLayout(NamedTuple):
     """The sizes of a game.
 
     An agent observes integer codes, the i-th below `observation_sizes[i]`, or floats if that is None.
-    An episode ends after `horizon` steps; if it is only `truncated` there, learners bootstrap through
-    the limit. Observations that are `still` never change within an episode, so they are encoded once.
+    An episode terminates after `horizon` steps. If `truncated`, that is only a time limit, and learners
+    bootstrap from the final observation. Set `still` if observations never change within an episode, so
+    that they are encoded only once.
     In an `anonymous` game a listener gets the sum of the messages that reach it, not one from each agent.
     """
 
@@ -68,7 +69,7 @@ class TeamGame(Settings, abc.ABC):
         return jnp.ones(self.layout.agents, bool)
 
     def hears(self, state: Any) -> Array:
-        """Whose messages of the step before reach whom, [listener, speaker]."""
+        """[listener, speaker]: whether the listener receives what the speaker sent at the previous step."""
         return ~jnp.eye(self.layout.agents, dtype=bool)
 
     def outcome(self, state: Any, returns: Array) -> dict[str, Array]:
@@ -81,7 +82,7 @@ class TeamGame(Settings, abc.ABC):
 
     @property
     def start_count(self) -> int | None:
-        """The number of equally likely starts, if `step` draws nothing. Scores can then be exact."""
+        """The number of equally likely starts, if `step` is deterministic. Scores can then be exact."""
         return None
 
     def start(self, index: Array) -> Any:
@@ -96,7 +97,7 @@ class TeamGame(Settings, abc.ABC):
         raise InputError(f"{type(self).__name__} has no graph view")
 
     def script(self, state: Any) -> Array:
-        """The actions [A] of a fixed rule that plays well, to compare with or to play beside."""
+        """The actions [A] of a fixed policy that plays well, to compare with or to use as teammates."""
         raise InputError(f"{type(self).__name__} has no script")
 
     def draw(self, state: Any, ax: Any) -> None:

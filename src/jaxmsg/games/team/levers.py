@@ -21,8 +21,8 @@ class Group(NamedTuple):
 class Levers(TeamGame):
     """Agents drawn from a pool each see only their own id, and are paid for pulling different levers."""
 
-    agents: int = setting(5, "agents in a game, and levers", ge=2, le=64)
-    pool: int = setting(500, "agents that they are drawn from", ge=2, le=100_000)
+    agents: int = setting(5, "number of agents in a game, and of levers", ge=2, le=64)
+    pool: int = setting(500, "size of the pool that a game's agents are drawn from", ge=2, le=100_000)
 
     def check(self) -> None:
         super().check()

@@ -14,7 +14,7 @@ class Navigation(GridGame):
     """All earn 1 at each step at which every tile is covered."""
 
     size: int = 6
-    agents: int = setting(2, "agents, and tiles", ge=2, le=5)
+    agents: int = setting(2, "number of agents, and of tiles", ge=2, le=5)
     steps: int = 20
 
     @property

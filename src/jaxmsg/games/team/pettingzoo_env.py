@@ -45,8 +45,8 @@ def _step(game: TeamGame, key: Any, state: Any, actions: Any, bits: Any) -> tupl
 class TeamEnv(ParallelEnv):
     """Codes are observed as one-hot vectors. An illegal action counts as the first legal one.
 
-    With `bits`, an action is followed by that many bits, which end the next observation of those who
-    hear them: as -1 or 1, and 0 for silence.
+    With `bits`, an agent gives its action followed by that many message bits. They are appended to the next
+    observation of each agent that hears it, as -1 or 1, with 0 for no message.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"name": "jaxmsg_team_v0", "render_modes": ["rgb_array"]}

@@ -30,9 +30,9 @@ class Table(NamedTuple):
 class Pistonball(TeamGame):
     """A row of pistons must roll a ball to the left wall."""
 
-    agents: int = setting(5, "pistons", ge=3, le=256)
+    agents: int = setting(5, "number of pistons", ge=3, le=256)
     steps: int = setting(200, "time limit", ge=1, le=10_000)
-    local_share: float = setting(1.0, "reward is this much local, and the rest global", ge=0, le=1)
+    local_share: float = setting(1.0, "weight of the local reward; the global one has the rest", ge=0, le=1)
     shaping: bool = setting(
         True, "InfoPG's scale, step cost and finishing bonus; false: PettingZoo's rewards"
     )

@@ -19,7 +19,7 @@ class Relay(TeamGame):
     """The first agent sees a symbol, and all earn 1 if the last one names it."""
 
     agents: int = setting(3, "agents in the row", ge=2, le=64)
-    symbols: int = setting(3, "symbols to tell apart", ge=2, le=256)
+    symbols: int = setting(3, "number of possible symbols", ge=2, le=256)
 
     @property
     def layout(self) -> TeamLayout:

@@ -11,23 +11,23 @@ _STAGS_SEEN = _APPLES_SEEN = 3
 
 
 class StagHunt(GridGame):
-    """An apple pays whoever takes it. A stag pays much more, but it takes two. Both grow back in place."""
+    """An apple pays whoever takes it. A stag pays more, but needs two agents. Both reappear in place."""
 
     size: int = 10
     steps: int = 32
-    stags: int = setting(3, "stags", ge=1, le=16)
-    apples: int = setting(12, "apples", ge=1, le=64)
+    stags: int = setting(3, "number of stags", ge=1, le=16)
+    apples: int = setting(12, "number of apples", ge=1, le=64)
     stag_side: int = setting(2, "cells along a stag's side", ge=1, le=4)
-    stag_reward: float = setting(10.0, "to each agent on a stag that is caught")
-    apple_reward: float = setting(1.0, "shared by the agents that take an apple")
-    regrowth: float = setting(0.05, "chance in a step that something taken earlier returns", ge=0, le=1)
+    stag_reward: float = setting(10.0, "reward for each agent on a stag that is caught")
+    apple_reward: float = setting(1.0, "reward for an apple, split among the agents that take it")
+    regrowth: float = setting(0.05, "chance at each step that a taken stag or apple reappears", ge=0, le=1)
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
         return Kind(self.stags, "tab:brown", self.stag_side, prized=True), Kind(self.apples, "tab:green")
 
     def reset(self, key: Array) -> Field:
-        """The secret counts the stags that are caught."""
+        """In this game the state's `secret` counts the stags caught so far."""
         return super().reset(key)._replace(secret=jnp.zeros(()))
 
     def step(self, key: Array, state: Field, actions: Array) -> tuple[Field, Array, Array]:
@@ -53,7 +53,7 @@ class StagHunt(GridGame):
         ]
 
     def script(self, state: Field) -> Array:
-        """Meet at the stag that all can reach soonest, by way of any apple that delays nobody."""
+        """Go to the stag that all can reach soonest, collecting any apple that does not delay the catch."""
         ways, stag = self.ways(state), self.kind_of == 0
         distances = length(ways)
         waits = jnp.where(stag & state.available, distances.max(axis=0), FAR)

@@ -25,7 +25,7 @@ class Prison(NamedTuple):
 
 
 class SwitchRiddle(TeamGame):
-    """Each day one agent is in the room, leaves a message there, and may tell that all have been in."""
+    """Each day one agent is in the room, leaves a message there, and may announce that all have visited."""
 
     agents: int = setting(3, "prisoners; there are 4 x agents - 6 days", ge=2, le=16)
 
@@ -36,7 +36,7 @@ class SwitchRiddle(TeamGame):
 
     @property
     def oracle(self) -> float:
-        """The return of a team that sees every visit: the chance that all get in."""
+        """The return of a team that sees every visit: the chance that every agent visits in time."""
         n, days = self.agents, self.layout.horizon
         return sum((-1) ** k * math.comb(n, k) * (n - k) ** days for k in range(n)) / n**days
 

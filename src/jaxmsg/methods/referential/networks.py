@@ -1,4 +1,4 @@
-"""Speakers and listeners. Each maps candidates [E, K, D] and tokens [E] to logits. None has a bias."""
+"""Speakers and listeners. Each maps candidates [E, K, D] and tokens [E] to logits. No layer has a bias."""
 
 import flax.linen as nn
 import jax
@@ -43,7 +43,7 @@ class Listener(nn.Module):
         meanings = self.param(
             "meanings", jax.nn.initializers.normal(self.width**-0.5), (self.vocabulary, self.width)
         )
-        # Carrying the token back to the features takes one product a game, and not one a candidate.
+        # Projecting the token into feature space costs one matrix product per game, not one per candidate.
         projection = self.param(
             "projection", nn.initializers.lecun_normal(), (candidates.shape[-1], self.width)
         )

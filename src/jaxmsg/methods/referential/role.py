@@ -14,7 +14,7 @@ from jaxmsg.learning.models import Model, Weights
 
 
 class Population(NamedTuple):
-    """`weights` are stacked by agent. `baseline` is the mean over earlier steps of the pool's reward."""
+    """`weights` are stacked by agent. `baseline` is the running mean of earlier batches' mean rewards."""
 
     weights: Weights
     baseline: Array
@@ -50,11 +50,11 @@ class Role:
         bonus: float,
         step: Array,
     ) -> tuple[Population, Array]:
-        """One step on the pool of rows, and how many of them were advice.
+        """One REINFORCE step. Also returns the number of samples that were advice.
 
-        The player has a row for every game, and each neighbour one for every success. The loss is the
-        pool's mean of -(r - baseline) log pi(action) - bonus * entropy. Only agents with rows are
-        written, optimisers included, and only the player's neighbourhood is read.
+        The player gets a sample for every game, and each neighbour one for every game that was won. The loss
+        is the mean over all samples of -(r - baseline) log pi(action) - bonus * entropy. An agent with no
+        samples keeps its weights and optimiser state. Only the player and its neighbours are computed.
         """
         members = jnp.append(player, jnp.asarray(advisees.indices)[player])
         rows = jnp.vstack(
@@ -71,7 +71,7 @@ class Role:
             return self.model.apply_gradient(weights, jax.grad(loss)(weights.parameters))
 
         stepped = vmap_leading(apply_gradient, row(population.weights, members), shares)
-        written = jnp.where(rows.any(axis=1), members, self.agents)  # past the end: dropped
+        written = jnp.where(rows.any(axis=1), members, self.agents)  # out of range, so not written
         weights = jax.tree.map(
             lambda old, new: old.at[written].set(new, mode="drop"), population.weights, stepped
         )

@@ -32,7 +32,7 @@ class Player(Learner):
     clip: float = 1000.0
     speaker: Literal["plain", "informed"] = setting("plain", "the speaker's network")
     width: int = setting(50, "floats in an embedding", ge=1, le=4096)
-    temperature: float = setting(1.0, "divides the speaker's logits", gt=0)
+    temperature: float = setting(1.0, "softmax temperature of the speaker's policy", gt=0)
     entropy: float = setting(0.01, "entropy bonus", ge=0)
 
 
@@ -91,7 +91,7 @@ class PopulationTrainer(Trainer):
         return PopulationState(keys[0], jnp.zeros((), int), speaker.init(keys[1]), listener.init(keys[2]))
 
     def pair(self, uniform: Array) -> tuple[Array, Array]:
-        """A uniform speaker, and then one of its listeners."""
+        """Draw a speaker uniformly, and then one of the listeners that it is linked to."""
         partners = Neighbours.of(self.game.population.pairs(self.game.agents))
         speaker = below(uniform[0], self.game.agents)
         slot = below(uniform[1], jnp.asarray(partners.real.sum(axis=1))[speaker])
@@ -127,9 +127,9 @@ class PopulationTrainer(Trainer):
     def evaluate(self, state: PopulationState) -> Metrics:
         """Greedy play on held-out entities.
 
-        Every edge of the population plays equally often, or, if there are too many, a sample that is spread
-        evenly over them. `tokens_used` is the exponential of the entropy of the tokens sent, and `agreement`
-        the chance that two different speakers send the same one.
+        Every linked speaker and listener play equally often. If there are too many pairs for that, a
+        stratified sample of them plays. `tokens_used` is the exponential of the entropy of the tokens sent,
+        and `agreement` the chance that two different speakers send the same one.
         """
         edges, agents = np.argwhere(self.game.population.pairs(self.game.agents)), self.game.agents
         batches = -(-self.scoring_episodes // _GAMES_AT_ONCE)
@@ -161,7 +161,7 @@ class PopulationTrainer(Trainer):
         return self.roles()[1].model.apply(parameters, rounds.shuffled, tokens).argmax(axis=-1)
 
     def policies(self, state: PopulationState) -> dict[str, Array]:
-        """How often each class gets each token [classes, tokens]: from all, and from the first two."""
+        """Pr(token | target's class) [classes, tokens], over all speakers and for each of the first two."""
         classes, agents = len(self.game.class_names), self.game.agents
         keys = jax.random.split(jax.random.fold_in(state.key, 2**30), min(64 * classes, 4096))
 

@@ -1,4 +1,4 @@
-"""Advantage actor-critic for a team whose networks may talk within a step."""
+"""Advantage actor-critic for a team whose networks may exchange messages within a step."""
 
 import abc
 from collections.abc import Callable
@@ -44,13 +44,13 @@ class TeamAgent(Learner):
     depth: int = setting(2, "hidden layers", ge=1, le=16)
     shared: bool = setting(False, "whether all agents use one network")
     objective: Literal["advantage", "positive_return", "supervised"] = setting(
-        "advantage", "weigh an action by G - V or by max(G, 0), or copy the game's answers"
+        "advantage", "weight log pi(a) by G - V or by max(G, 0), or imitate the game's correct actions"
     )
     discount: float = setting(0.95, "discount on the agent's own future reward", ge=0, le=1)
     trace: float = setting(0.9, "lambda of the returns G; 1 is Monte Carlo", ge=0, le=1)
     critic_weight: float = setting(0.5, "weight of the critic's Huber loss", ge=0)
     entropy: float = setting(0.03, "entropy bonus at the first update", ge=0)
-    final_entropy: float = setting(0.0, "and at the last", ge=0)
+    final_entropy: float = setting(0.0, "entropy bonus at the last update", ge=0)
 
 
 class TeamState(NamedTuple):
@@ -70,14 +70,14 @@ class ActorCritic(TeamTrainer):
     agent: TeamAgent = TeamAgent()
     segment: int | None = setting(
         None,
-        "steps of each parallel episode in an update, restarting when it ends; auto: whole episodes",
+        "steps that each parallel game plays in an update, resetting as needed; auto: whole episodes",
         ge=1,
     )
     greedy: bool = setting(True, "score the likeliest actions, and not sampled ones")
 
     @abc.abstractmethod
     def network(self) -> nn.Module:
-        """One agent's. Calling it on observations [N, k] must reach all its parameters."""
+        """One agent's network. Calling it on observations [N, k] must use all of its parameters."""
 
     @abc.abstractmethod
     def think(self, call: Call, seen: Array, forged: Array | None) -> tuple[Array, Array]:
@@ -155,7 +155,8 @@ class ActorCritic(TeamTrainer):
     def losses(self, state: TeamState, parameters: Array, steps: Steps) -> dict[str, Array]:
         """Each agent's terms [A], as means over the steps of an episode and then over episodes.
 
-        The actor's is -W log pi(a), and no gradient enters W. Messages are not detached here.
+        The actor's loss is -W log pi(a), with no gradient through W. Gradients do flow through messages,
+        unless `think` stops them.
         """
         notes, agent, (offset, scale) = steps.notes, self.agent, state.units
         forged = None if notes["forged"] is None else jnp.concatenate(notes["forged"])

@@ -18,7 +18,7 @@ class Messages(Settings):
 class GraphTrainer(ActorCritic):
     messages: Messages = Messages()
     graph: Graph = Graph()
-    # With nothing to hear, good play may be random, and its likeliest action would misrepresent it.
+    # Without messages the best policy may be stochastic, and greedy scoring would understate it.
     greedy: bool = False
 
     def loaded(self) -> Self:

@@ -1,4 +1,4 @@
-"""One agent's actor and critic, with the cell that folds a neighbour's guess into its own."""
+"""One agent's actor and critic, with the GRU cell that updates its latent guess with a neighbour's."""
 
 import flax.linen as nn
 from jax import Array

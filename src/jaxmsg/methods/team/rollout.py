@@ -1,4 +1,4 @@
-"""The one rollout of n-agent games. Axes are time T, agent A and episode E, in that order."""
+"""The rollout that all n-agent methods use. Axes are time T, agent A and episode E, in that order."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -17,8 +17,8 @@ class Turn(NamedTuple):
     """What a policy is given at a step.
 
     At the start of an episode `ages` [E] are 0 and `previous` actions [A, E] are -1.
-    `fault` [E] is what the faulty agent
-    is about to do. `uniform` [A, E] are fresh random numbers, and `key` gives any more.
+    `fault` [E] is the action that the faulty agent is about to take.
+    `uniform` [A, E] are fresh random numbers, and `key` is for any further randomness.
     """
 
     states: Any
@@ -64,7 +64,7 @@ class Steps(NamedTuple):
 
 
 def by_agent(function: Callable[[Any], Array], states: Any) -> Array:
-    """A game's function of one state, which gives [A, ...], on a batch: [A, E, ...]."""
+    """Map a function from one state to [A, ...] over a batch of states, giving [A, E, ...]."""
     return jax.vmap(function, out_axes=1)(states)
 
 
@@ -82,8 +82,8 @@ def rollout(
 ) -> tuple[Steps, Position, Any]:
     """Play, and return the steps, the last position and the policy's last memory.
 
-    With no `steps`, every episode is played to its end, where it stays and pays nothing. With them,
-    a new episode begins as soon as one is over, so no step is idle.
+    If `steps` is None, each episode is played to its end, and then keeps its last state with zero reward.
+    Otherwise that many steps are played, and a new episode begins as soon as one is over.
     """
     layout, count = game.layout, len(position.ages)
     length = steps or layout.horizon
@@ -124,7 +124,8 @@ def final_values(
 ) -> Any:
     """Each agent's value [T, A, E] of the state after a truncated step; other entries mean nothing.
 
-    `policy`, with the `memory` that the rollout left, takes one more turn there. `value_in` reads its notes.
+    `policy` is run once more on that state, with the `memory` that the rollout ended with, and `value_in`
+    extracts the value from its notes.
     """
     layout, (length, count) = game.layout, steps.live.shape
     most = 1 + layout.truncated * -(-(length - 1) // layout.horizon)  # truncations in one column of the batch
@@ -134,7 +135,7 @@ def final_values(
         times = jnp.argmax(order == index, axis=0)
         states, ages = row((steps.next_states, steps.ages + 1), (times, columns))
         position = Position(states, ages, steps.actions[times, :, columns].T)
-        if layout.horizon == 1:  # only first turns are ever learned from, so no other can be valued
+        if layout.horizon == 1:  # the network is trained only on first steps, so value the state as one
             position = begin(game, states)
         luck_key, act_key = jax.random.split(key)
         turn = _turn(game, position, jax.random.uniform(luck_key, (layout.agents, count)), act_key)
@@ -145,7 +146,7 @@ def final_values(
 
 
 def next_values(steps: Steps, values: Array, final: Array | None) -> Array:
-    """From each step's value [T, A, E] and any `final_values`, those of the states that the steps lead to."""
+    """V(s_{t+1}) [T, A, E]: the next step's entry of `values`, or of `final` after a truncated step."""
     following = jnp.roll(values, -1, axis=0)
     return following if final is None else jnp.where(steps.truncated[:, None], final, following)
 

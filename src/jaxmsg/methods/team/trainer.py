@@ -37,7 +37,7 @@ class TeamTrainer(Trainer):
         "auto: exact if nothing is random after the start, and there are at most scoring_episodes starts",
     )
     scoring_episodes: int = setting(2048, "episodes behind each sampled score", ge=2, le=MOST_EXACT_STARTS)
-    standardise: bool = setting(True, "learn in units of the spread of returns under random play")
+    standardise: bool = setting(True, "standardise returns by their mean and deviation under random play")
 
     @abc.abstractmethod
     def policy(self, state: Any, game: TeamGame, starts: Any) -> Policy:
@@ -45,7 +45,7 @@ class TeamTrainer(Trainer):
 
     @property
     def greedy_policy(self) -> bool:
-        """Whether `policy` draws nothing."""
+        """Whether `policy` is deterministic."""
         return False
 
     def check(self) -> None:
@@ -71,7 +71,7 @@ class TeamTrainer(Trainer):
         flags = (steps.ended, steps.truncated, discount, 1.0)
         returns = lambda_returns(steps.rewards, blank, *flags)
         if self.game.layout.truncated:
-            # Past the time limit, play is taken to be worth the mean return, which includes that worth.
+            # Bootstrap the time limit with the mean return m, which solves m = mean(returns + beyond * m).
             beyond = lambda_returns(blank, blank + 1, *flags)
             left = jnp.maximum(1 - jnp.average(beyond, weights=weights), 1e-2)
             returns += beyond * jnp.average(returns, weights=weights) / left
@@ -103,7 +103,7 @@ class TeamTrainer(Trainer):
         return {name: sums.sum() / total for name, sums in jax.lax.map(play_part, jnp.arange(parts)).items()}
 
     def scoring_key(self, state: Any) -> Array:
-        """Apart from the keys that `update` splits from `state.key`, so that scoring changes no run."""
+        """A key independent of those that `update` uses, so that scoring does not affect training."""
         return jax.random.fold_in(state.key, 2**30)
 
     def play(

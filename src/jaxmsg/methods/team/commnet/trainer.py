@@ -1,4 +1,4 @@
-"""Agents pass hidden states through a mean, several times within one step."""
+"""Each agent receives the mean of its neighbours' hidden states, several times within one step."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jaxmsg.methods.team.graph_trainer import GraphTrainer, Messages
 
 
 class CommNet(nn.Module):
-    """A block maps the observation's code, the hidden state and what was heard to a new hidden state."""
+    """Each block maps the observation's embedding, the hidden state and the mean message to a new state."""
 
     observation_sizes: tuple[int, ...] | None
     size: int
@@ -20,7 +20,7 @@ class CommNet(nn.Module):
     actions: int
 
     def setup(self) -> None:
-        # Large random codes must be unlearned one agent at a time; tiny ones leave all agents alike.
+        # Large initial embeddings are slow to unlearn, one id at a time. Tiny ones make all agents alike.
         self.embedding = MLP(self.observation_sizes, (), self.size, gain=0.4)
         self.blocks = [MLP(None, self.hidden, self.size, gain=1) for _ in range(self.count)]
         self.head = MLP(None, (), self.actions + 1)
@@ -37,7 +37,7 @@ class CommNet(nn.Module):
 
 
 class CommNetTrainer(GraphTrainer):
-    """A message is a hidden state. Each round of them lies between two blocks."""
+    """A message is a hidden state. Agents exchange them after every block but the last."""
 
     agent: TeamAgent = TeamAgent(shared=True, depth=1)
     messages: Messages = Messages(rounds=2, size=32)

@@ -18,7 +18,7 @@ from jaxmsg.learning.stacked_model import StackedModel
 from jaxmsg.methods.team.dial.network import QNetwork
 from jaxmsg.methods.team.rollout import Turn, by_agent
 
-# A first message must stand out from the channel's noise, or nobody learns to read it.
+# Initial messages must be large compared with the channel's noise, or no listener learns to use them.
 _DRU_GAIN = 10.0
 _LONGEST_CLOCK = 64
 
@@ -28,16 +28,16 @@ class QAgent(Learner):
     width: int = setting(32, "units in every layer", ge=1, le=4096)
     layers: int = setting(1, "stacked GRUs", ge=1, le=8)
     shared: bool = setting(True, "whether all agents use one network")
-    batch_norm: bool = setting(False, "normalise images and messages")
+    batch_norm: bool = setting(False, "batch-normalise float observations and incoming messages")
     clock: Literal["none", "told", "timed"] = setting(
-        "told", "whether an agent is told the step; timed: each step also has its own message weights"
+        "told", "told: the step number is an input; timed: each step also has its own message weights"
     )
     discount: float = setting(1.0, "discount on future reward", ge=0, le=1)
     trace: float = setting(0.8, "lambda of the targets; 0 is one-step Q-learning", ge=0, le=1)
-    # High, since messages learn only from the values of actions that are tried.
+    # High, since a message gets its gradient only from the Q-values of actions that the listener tries.
     exploration: float = setting(0.4, "chance of a random choice at the first update", ge=0, le=1)
-    final_exploration: float = setting(0.05, "and at the last", ge=0, le=1)
-    exploration_decay: float = setting(1.0, "it moves between them as (1 - progress)^decay", ge=0)
+    final_exploration: float = setting(0.05, "chance of a random choice at the last update", ge=0, le=1)
+    exploration_decay: float = setting(1.0, "exploration nears its last value as (1 - progress)^decay", ge=0)
     target_period: int = setting(
         20, "updates between copies to the target network", traced=True, ge=1, le=10**9
     )
@@ -45,12 +45,14 @@ class QAgent(Learner):
 
 class Channel(Settings):
     kind: Literal["dru", "chosen", "none"] = setting(
-        "dru", "a message is a noisy activation that gradients cross, a choice with Q-values, or absent"
+        "dru", "dru: a differentiable noisy bit (DIAL); chosen: a discrete action (RIAL); none: no messages"
     )
     bits: int = setting(1, "bits in a message", ge=1, le=8)
     noise: float = setting(2.0, "standard deviation of the DRU's noise at the first update", ge=0)
-    final_noise: float | None = setting(None, "and at the last; auto: the same", ge=0)
-    variety: float = setting(0.03, "with a timed clock: first pull towards balanced, unrelated bits", ge=0)
+    final_noise: float | None = setting(None, "the DRU's noise at the last update; auto: constant", ge=0)
+    variety: float = setting(
+        0.03, "with agent.clock=timed: initial weight of a penalty on biased or correlated bits", ge=0
+    )
 
     @property
     def outputs(self) -> int:
@@ -60,7 +62,8 @@ class Channel(Settings):
 class Carry(NamedTuple):
     """What the team carries between steps: GRU states, messages in flight, and batch-norm statistics.
 
-    A bit travels as -1 or 1, so that the blank, 0, is neither. `words` are -1 if nothing was sent.
+    A bit is sent as -1 or 1, so that 0 can mean no message. `words` are the messages as integers, or -1 if
+    nothing was sent.
     """
 
     layers: tuple[Array, ...]
@@ -72,7 +75,7 @@ class Carry(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class CommQNetwork:
-    """One set of `variables` at play. Batch-norm statistics move only while `training`."""
+    """The team's networks, bound to `variables`. Batch-norm statistics are updated only if `training`."""
 
     game: TeamGame
     channel: Channel
@@ -101,7 +104,7 @@ class CommQNetwork:
         return carry._replace(layers=layers, statistics=statistics), values, message
 
     def bits(self, message: Array, noise: Array | None = None, words: Array | None = None) -> Array:
-        """The bits [A, E, b], from 0 to 1, for these outputs. Chosen `words` are greedy unless given."""
+        """The bits [A, E, b] to send, in [0, 1]. RIAL sends `words`, or by default the greedy ones."""
         if self.channel.kind == "dru":
             return dru(message, noise)
         return jnp.asarray(word_bits(self.channel.bits))[message.argmax(axis=-1) if words is None else words]

@@ -9,12 +9,12 @@ from jaxmsg.learning.networks import GRU, MLP
 
 
 class QNetwork(nn.Module):
-    """The sum of the codes of the observation, of what was heard and of `facts` feeds stacked GRUs.
+    """Stacked GRUs on the summed embeddings of the observation, the incoming messages and `facts`.
 
-    `facts` are integer codes: who the agent is, and what it last did. With a `clock` of that many steps
-    it is also told the `time`, and if `timed`, each step has weights of its own to write and read its
-    message. With `batch_norm`, floats are normalised by the batch while the statistics are mutable, and
-    by those stored otherwise.
+    `facts` are integer codes: the agent's index, its last action and, under RIAL, its last message. If
+    `clock` is not 0, `time` is also an input, as a one-hot of that size. If `timed`, each step has its own
+    weights for writing and reading messages. `batch_norm` uses the batch's statistics while `batch_stats`
+    is mutable, and the stored ones otherwise.
     """
 
     observation_sizes: tuple[int, ...] | None
@@ -52,7 +52,7 @@ class QNetwork(nn.Module):
             self._normalised(heard, "heard_norm"),
             jax.nn.one_hot(time.clip(max=self.clock - 1), self.clock),
         )
-        # Facts start faint: under exploration the last action is noise, which would drown the observation.
+        # `facts` get small initial weights: while exploring, the last action is mostly noise.
         layer = seen + nn.relu(linear("heard", self.width, 1, heard))
         layer += MLP(self.fact_sizes, (), self.width, name="facts")(facts)
         if self.clock:

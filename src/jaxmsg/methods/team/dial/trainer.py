@@ -49,7 +49,7 @@ class QState(NamedTuple):
 
 
 class _Notes(NamedTuple):
-    """`best` is the target network's value of the step, which the step before bootstraps from."""
+    """`best` is the target network's max Q at this step, from which the previous step bootstraps."""
 
     values: Array
     best: Array
@@ -101,7 +101,7 @@ class QTrainer(TeamTrainer):
         return QState(key, step, weights, statistics, target, state.units), {"loss": value}
 
     def losses(self, state: QState, parameters: Array, key: Array) -> tuple[Array, Any]:
-        """Each agent's half squared errors [A] in a mean episode of a fresh batch, and the new statistics."""
+        """Play a batch. Returns each agent's TD loss [A] per episode, and new batch-norm statistics."""
         start_key, key = jax.random.split(key)
         starts = draw_starts(self.game, start_key, self.episodes)
         policy = self._learning_policy(state, parameters, starts)
@@ -170,7 +170,10 @@ class QTrainer(TeamTrainer):
         return CommQNetwork(game, self.channel, stacked, stacked.model.unflatten(parameters), training)
 
     def _learning_policy(self, state: QState, parameters: Array, starts: Any) -> Policy:
-        """The target team plays along on the same history: with its own DRU messages, or the words sent."""
+        """Epsilon-greedy play, with the target networks unrolled on the same observations and actions.
+
+        Under DIAL the target networks exchange their own messages. Under RIAL they hear those really sent.
+        """
         game, channel, progress = self.game, self.channel, state.step / self.updates
         online, target = self._network(game, parameters, True), self._network(game, state.target[0], True)
         agent = self.agent
@@ -216,7 +219,7 @@ class QTrainer(TeamTrainer):
         )
 
     def _targets(self, steps: Steps, best: Any, final: Any, units: RewardNormaliser) -> Array:
-        """Watkins's Q(lambda): a trace stops where any agent explored, since that was not greedy play."""
+        """Watkins's Q(lambda): the trace is cut wherever any agent made a non-greedy choice."""
         explored = (steps.notes.explored & not_faulty(self.game)[:, None]).any(axis=1, keepdims=True)
         trace = jnp.where(jnp.roll(explored, -1, axis=0), 0, self.agent.trace)
         onward = units.offset + units.scale * jax.lax.stop_gradient(next_values(steps, best, final))

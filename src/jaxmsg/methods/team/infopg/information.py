@@ -20,7 +20,7 @@ def influence(policies: Array) -> Array:
 
 
 def action_mi(actions: Array, count: int) -> Array:
-    """[A, A] from samples [A, N] of `count` actions: the plug-in estimate less its bias."""
+    """[A, A] from samples [A, N] of `count` actions: the plug-in estimate, minus its bias."""
     chex.assert_rank(actions, 2)
     taken, samples = jax.nn.one_hot(actions, count), actions.shape[1]
     joint = entr(jnp.einsum("ina,jnb->ijab", taken, taken) / samples).sum(axis=(2, 3))

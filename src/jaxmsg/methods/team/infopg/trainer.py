@@ -1,4 +1,4 @@
-"""Agents refine their guesses with their neighbours' for k rounds, and then act."""
+"""For k rounds each agent updates a latent vector, its guess, with its neighbours'. Then it acts."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ _MOST_EDGES_IN_COLUMNS = 32
 class Guesses(Messages):
     """InfoPG's messages are the agents' latent guesses, and `rounds` is the paper's k."""
 
-    detach: bool = setting(False, "keep neighbours' gradients out, so that training is strictly local")
+    detach: bool = setting(False, "stop gradients at messages, so each agent learns only from its own loss")
 
     @property
     def k(self) -> int:
@@ -54,7 +54,7 @@ class InfoPGTrainer(GraphTrainer):
         return self.refine(call, guesses, forged), values
 
     def refine(self, call: Call, guesses: Array, forged: Array | None) -> Array:
-        """Logits from level-0 guesses [A, N, size]. In a round all read the guesses of the round before."""
+        """Logits from level-0 guesses [A, N, size]. Each round reads the guesses of the previous round."""
         neighbours = Neighbours.of(self.links())
 
         def one_round(guesses: Array, _: None) -> tuple[Array, None]:
@@ -71,7 +71,7 @@ class InfoPGTrainer(GraphTrainer):
         return call("logits", guesses)
 
     def evaluate(self, state: TeamState) -> Metrics:
-        """`influence` is the mean over pairs within k hops, and the others over neighbours."""
+        """`influence` is a mean over pairs within k hops. The other means are over pairs of neighbours."""
         links, tables = self.links(), self.policies(state)
         heeded, metrics = links & not_faulty(self.game)[:, None], self.scores(state)
         reach = np.eye(len(links), dtype=bool)
@@ -134,7 +134,7 @@ class InfoPGTrainer(GraphTrainer):
         ]
 
     def _influence(self, state: TeamState, notes: dict[str, Any], key: Array) -> Array:
-        """Each speaker's level-0 guess, or forged message, is swapped for those of other situations."""
+        """[listener, speaker], by swapping a speaker's level-0 guess or faulty message between states."""
         agents, call = self.game.layout.agents, self.stacked_model().caller(state.weights.parameters)
         if not self.messages.k:
             return jnp.zeros((agents, agents))

@@ -23,11 +23,11 @@ from jaxmsg.methods.team.rollout import Policy, Steps, Turn, by_agent, scripted_
 
 
 class A2CTrainer(ActorCritic):
-    """With `teachers`, agent 0 learns and they play the rest."""
+    """With `teachers`, only agent 0 learns, and the teachers play the other agents."""
 
     scoring_episodes: int = 512
     teachers: Teachers = Teachers(source="none")
-    target_score: float | None = setting(None, "report the steps that it takes to reach this; auto: do not")
+    target_score: float | None = setting(None, "report the steps taken to reach this score; auto: no report")
 
     def check(self) -> None:
         super().check()
@@ -80,7 +80,7 @@ class A2CTrainer(ActorCritic):
 
 
 class OnBoard(Forecaster):
-    episodes: int = setting(8, "of each batch, that the model learns from", ge=1)
+    episodes: int = setting(8, "episodes of each batch that the forward model is trained on", ge=1)
 
 
 class AugmentedTrainer(A2CTrainer):
@@ -153,7 +153,7 @@ class AugmentedTrainer(A2CTrainer):
 
     @property
     def _mates(self) -> np.ndarray:
-        """Each learner's teammates, from the next one on."""
+        """The teammates of each learner i, in the cyclic order i + 1, i + 2, ..."""
         agents = self.game.layout.agents
         return (np.flatnonzero(self.learns)[:, None] + np.arange(1, agents)) % agents
 

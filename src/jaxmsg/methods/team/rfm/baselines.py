@@ -1,4 +1,4 @@
-"""The models that an RFM is compared with. Each is called as an RFM is."""
+"""The models that an RFM is compared with. Each has the same call signature as `RFM`."""
 
 import math
 
@@ -16,7 +16,7 @@ _EDGE_TYPES, _TEMPERATURE, _KEY_SIZE = 2, 0.5, 8
 
 
 class NoRelation(nn.Module):
-    """An RFM with self-edges only and no global. Objects then reach no agent, and are left out."""
+    """An RFM with only self-edges and no global attribute. Objects cannot affect it, so they are dropped."""
 
     width: int
     memory: int
@@ -38,7 +38,7 @@ class _LSTM(nn.Module):
 
 
 class FlatLSTM(nn.Module):
-    """All the nodes' features, side by side, through an MLP, an LSTM and an MLP."""
+    """An MLP, an LSTM and an MLP on the concatenation of all the nodes' features."""
 
     width: int
     memory: int
@@ -53,7 +53,7 @@ class FlatLSTM(nn.Module):
 
 
 class VAIN(nn.Module):
-    """An agent pools the nodes' messages, by how near their keys are to its own (Hoshen 2017)."""
+    """Each agent attends to the nodes with weights softmax(-|own key - node's key|^2) (Hoshen 2017)."""
 
     width: int
     memory: int
@@ -85,7 +85,7 @@ class NRI(nn.Module):
     """Infers each edge's type from the frames so far, and decodes with a message network for each type.
 
     With a `key` the types are Gumbel-softmax samples, and without one the likeliest (Kipf et al. 2018).
-    The penalty is their divergence from a uniform prior, paid once an episode.
+    The penalty is their KL divergence from a uniform prior, counted once for each episode.
     """
 
     width: int

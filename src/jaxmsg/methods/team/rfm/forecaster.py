@@ -1,4 +1,4 @@
-"""The settings of a predictor, and the model that follows from them."""
+"""A predictor's settings, and the network that they describe."""
 
 import functools
 from typing import Literal
@@ -25,7 +25,7 @@ class Forecaster(Learner):
     width: int = setting(
         32, "units in the RFM's layers; a baseline is sized to have as many parameters", ge=2, le=1024
     )
-    memory: int = setting(16, "units in its GRUs", ge=1, le=1024)
+    memory: int = setting(16, "units in the RFM's GRUs", ge=1, le=1024)
 
     def model(
         self, game: TeamGame, kind: Kind, outputs: int, with_whole: bool, progress: Array | float = 0.0
@@ -57,7 +57,7 @@ def _matched(kind: Kind, rfm: RFM, example: tuple[jax.ShapeDtypeStruct, ...]) ->
 
     if kind == "rfm":
         return rfm
-    # Sizes are quadratic in the width, and tracing a network to count it is slow.
+    # Counting parameters needs a slow trace. The count is quadratic in the width, so fit it from three.
     probes = rfm.width * np.arange(1, 4)
     fitted = np.polynomial.Polynomial.fit(probes, [size(network(int(width))) for width in probes], 2)
     widths = np.arange(2, 4 * (rfm.width + rfm.memory))

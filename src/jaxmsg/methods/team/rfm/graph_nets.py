@@ -18,7 +18,7 @@ _RELATIVE_GAIN = 4.0
 
 
 class GraphValues(NamedTuple):
-    """None stands for a part that has no features, or that is switched off."""
+    """`whole` is the graph's global attribute. A part is None if it has no features or is switched off."""
 
     edges: Any
     nodes: Any
@@ -26,7 +26,7 @@ class GraphValues(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """`outputs` [T, E, A, n], the decoder's edge `norms` [T, E, A, V], if any, and a further loss."""
+    """`outputs` [T, E, A, n], the decoder's edge `norms` [T, E, A, V], if any, and an extra loss term."""
 
     outputs: Array
     norms: Array | None = None
@@ -36,9 +36,10 @@ class Prediction(NamedTuple):
 def graph_block(
     updates: GraphValues, graph: GraphValues, mask: Array, agents_only: bool = False
 ) -> GraphValues:
-    """Update the edges, then the nodes, then the whole, each by its function in `updates`.
+    """Update the edges, then the nodes, then the global attribute, each by its function in `updates`.
 
-    Sums are divided by constants, which a weight could absorb, so that they start at a usable size.
+    Sums over edges and nodes are divided by constants. That keeps the initial activations small, and
+    does not change what the network can represent.
     """
     (agents, count), (edges, nodes, whole) = mask.shape[-2:], graph
 
@@ -63,12 +64,12 @@ def graph_block(
 
 
 def relative(receivers: Array, senders: Array) -> tuple[Array, Array]:
-    """The same facts to a linear layer, but it starts out looking at the way from one to the other."""
+    """A linear change of an edge's inputs, so that a new network already responds to relative position."""
     return receivers, _RELATIVE_GAIN * (senders - receivers)
 
 
 def pad_to_nodes(inbox: Array, count: int) -> Array:
-    """Nothing is sent to an object."""
+    """Append zeros to the agents' incoming messages for the objects, which have no incoming edges."""
     return jnp.pad(inbox, [(0, 0)] * (inbox.ndim - 2) + [(0, count - inbox.shape[-2]), (0, 0)])
 
 

@@ -28,11 +28,13 @@ _EPISODES_FOR_UNITS = 256
 
 
 class Predictor(Forecaster):
-    kind: Kind = setting("rfm", "the model")
+    kind: Kind = setting("rfm", "the model's architecture")
     predicts: Literal["action", "return"] = setting(
-        "action", "each agent's next action, or its return to come"
+        "action", "each agent's next action, or its return in the rest of the episode"
     )
-    pruning: float = setting(0.5, "share of a return model's episodes that hide the teammates", ge=0, le=1)
+    pruning: float = setting(
+        0.5, "share of a return model's training episodes with no edges between agents", ge=0, le=1
+    )
 
 
 class PredictorState(NamedTuple):
@@ -69,7 +71,7 @@ class PredictorTrainer(TeamTrainer):
         return False
 
     def network(self, progress: Array | float = 0.0) -> Model:
-        """A return model has no global, which would carry news of a teammate past the cut edges."""
+        """A model of returns has no global attribute, which would reveal a teammate whose edges are cut."""
         outputs = self.game.layout.actions if self._of_actions else 1
         return self.model.model(self.game, self.model.kind, outputs, self._of_actions, progress)
 
@@ -121,7 +123,7 @@ class PredictorTrainer(TeamTrainer):
         return forward_models.diagrams(self.tables(state))
 
     def chances(self, state: PredictorState, steps: Steps) -> Array:
-        """The model's, beside what the teachers did."""
+        """The model's predicted probabilities, for an animation to show beside the teachers' actions."""
         if not self._of_actions:
             return super().chances(state, steps)
         return jax.nn.softmax(self.predict(state.weights.parameters, steps.states).outputs).swapaxes(1, 2)
@@ -183,7 +185,7 @@ def _by_step(steps: Steps, values: Array) -> Array:
 
 
 def _action_scores(steps: Steps, logits: Array) -> tuple[Metrics, dict[str, Array]]:
-    """Action 0 is taken to be staying, which is easy to foresee and inflates accuracy."""
+    """Action 0 is taken to be staying, which is easy to predict and inflates accuracy."""
     actions, live = steps.actions.swapaxes(1, 2), steps.live[..., None]
     right, moving = logits.argmax(axis=-1) == actions, live & (actions != 0)
     perfect = (forward_models.still_perfect(right) & steps.live).mean(axis=1)

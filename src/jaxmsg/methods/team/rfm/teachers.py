@@ -26,7 +26,7 @@ _NAMES = ("none", "script", "train")
 class Teachers(Settings):
     source: str = setting("train", "train (a2c, for each seed), script, none, or a run folder of a2c")
     updates: int | None = setting(
-        None, "of teachers that are trained; auto: as a2c's default", ge=1, le=10**9
+        None, "updates that the teachers are trained for; auto: a2c's default", ge=1, le=10**9
     )
     greedy: bool = setting(True, "whether trained teachers take their likeliest action")
     parameters: Array | None = None
@@ -37,7 +37,7 @@ class Teachers(Settings):
         return self.replace(source=name if name in _NAMES else str(Path(self.source).expanduser().resolve()))
 
     def prerequisite(self, trainer: Any) -> Prerequisite | None:
-        """What `trainer`, whose teachers these are, needs to have trained first."""
+        """The a2c runs that must be trained or loaded before `trainer` can use these teachers."""
         if self.source in ("none", "script"):
             return None
         game = json.loads(json.dumps({key.name: key.value for key in keys(trainer.game, "game.")}))
