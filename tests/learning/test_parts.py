@@ -98,11 +98,11 @@ def test_a_recurrent_network_steps_as_it_unrolls():
 def test_revival_reaches_an_abandoned_choice_and_rests_at_the_optimum():
     payoffs, visits = jnp.array([[0.0, 1.0]]), jnp.ones(1)
     abandoned = jax.nn.log_softmax(jnp.array([[30.0, 0.0]]))
-    advantages = policy_terms.soft_advantages(abandoned, payoffs, 0.0)
+    advantages = policy_terms.advantages(abandoned, payoffs)
     assert policy_terms.policy_gradient(abandoned, visits, advantages)[0, 1] < 1e-12
     assert policy_terms.revival(visits, advantages)[0, 1] == pytest.approx(1)
     optimal = jax.nn.log_softmax(payoffs / 0.5)
-    np.testing.assert_allclose(policy_terms.soft_advantages(optimal, payoffs, 0.5), 0, atol=1e-6)
+    np.testing.assert_allclose(policy_terms.advantages(optimal, payoffs - 0.5 * optimal), 0, atol=1e-6)
 
 
 def test_a_target_network_follows_at_its_rate():

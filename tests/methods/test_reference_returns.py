@@ -3,7 +3,7 @@ import pytest
 
 from jaxmsg.core.trainer import ReferenceReturns
 from jaxmsg.exact import persuasion
-from jaxmsg.results.records import References, share_columns
+from jaxmsg.results.records import share_columns
 
 
 @pytest.mark.parametrize("method", ["sgoc", "pgoc", "direct"])
@@ -43,9 +43,8 @@ def test_a_threshold_is_per_step(trainer, prosecutor, whole_entries, monkeypatch
     assert found.optimum == pytest.approx(5 * (0.6 - 0.1) / 1.25, rel=1e-3)
 
 
-def test_references_saved_without_silence_measure_from_random_play():
-    saved = {"yardstick": {"random": 1.0, "optimum": 3.0, "solved": True, "frontier": []}, "pictures": []}
-    columns = share_columns(References.from_json(saved).reference_returns, 2.0)
+def test_where_silence_is_unknown_shares_are_measured_from_random_play():
+    columns = share_columns(ReferenceReturns(1.0, 3.0, True), 2.0)
     assert columns["optimum_share"] == 0.5 and np.isnan(columns["silent_return"])
 
 

@@ -49,7 +49,7 @@ def event_tables(
     game: GridGame, states: Field, following: Field, values: dict[str, Array]
 ) -> dict[str, Array]:
     """Edge `norms` or the teammates' `worth`, around the steps at which a prize is taken or reappears."""
-    prized, agents = game.vmap_leading("prized"), game.agents
+    prized, agents = game.per_object("prized"), game.agents
     if not prized.any():
         return {}
     taken = (states.available & ~following.available)[:, :, None, prized]

@@ -1,1 +1,1 @@
-"""Labelled examples and graphs, read from files."""
+"""Labelled examples, read from files."""

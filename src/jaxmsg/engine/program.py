@@ -16,6 +16,8 @@ from jaxmsg.engine.hosts import agree
 from jaxmsg.engine.sweep import Trainers, shared_arrays, stack, without
 
 _RUNS, _SHARED = PartitionSpec("runs"), PartitionSpec()
+# A small state is set up in milliseconds however it is compiled, and optimising that takes seconds.
+_SMALL_STATE_BYTES, _UNOPTIMISED = 2**23, {"xla_backend_optimization_level": 0}
 
 
 class OutOfMemory(Exception):
@@ -59,11 +61,13 @@ class Program:
         )
         trainers, split = Trainers(own, self._shared), Trainers(_RUNS, _SHARED)
         marks, count = np.zeros(group[0].evaluations + 1, np.int32), np.int32(0)
+        on_cpu = devices[0].platform == "cpu"
         # A GPU's compiler times kernels on the card, and can stall if two threads do so at once.
-        with watching_memory(), ThreadPoolExecutor(3 if devices[0].platform == "cpu" else 1) as pool:
+        with watching_memory(), ThreadPoolExecutor(3 if on_cpu else 1) as pool:
             start = lower(loop.start, (split, _RUNS), trainers, np.zeros(self.width, np.uint32))
-            compiling = [pool.submit(start.compile, options)]
             self.carry_shape = carry = start.out_info
+            brief = on_cpu and self.state_bytes < _SMALL_STATE_BYTES * len(devices)
+            compiling = [pool.submit(start.compile, options | (_UNOPTIMISED if brief else {}))]
             specs = (split, _RUNS, _SHARED, _SHARED, _SHARED)
             advance = lower(loop.advance, specs, trainers, carry, marks, count, count, donate_argnums=1)
             compiling.append(pool.submit(advance.compile, options))

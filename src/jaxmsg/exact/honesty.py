@@ -59,25 +59,18 @@ def _entropies(mass: Array, best: Array, observations: Array, count: int) -> Arr
 
     def improve(carry: tuple[Array, ...]) -> tuple[Array, ...]:
         iteration, guesses, chances, entropies, _ = carry
-        guesses = normalised(guesses * pooled(mass / chances))
+        guesses *= pooled(mass / chances)
+        # An action that is never wrong is the best guess, which iterating would only approach.
+        sure = (iteration == 0) & (guesses >= total * (1 - 1e-6))
+        guesses *= sure | ~sure.any(axis=0)
+        guesses /= guesses.sum(axis=0).clip(1e-30)
         chances = right(guesses)
         found = -jnp.sum(mass * jnp.log(chances), axis=0)
         return iteration + 1, guesses, chances, found, jnp.sum(entropies - found)
 
-    def normalised(weights: Array) -> Array:
-        return weights / weights.sum(axis=0).clip(1e-30)
-
-    # An action that is never wrong is the best guess, which iterating would only approach.
-    covered, total = pooled(mass), jax.ops.segment_sum(mass, observations, count)
-    sure = covered >= total * (1 - 1e-6)
-    guesses = normalised(1.0 * (sure | ~sure.any(axis=0)))
-    start: tuple[Array, ...] = (
-        jnp.asarray(0),
-        guesses,
-        right(guesses),
-        jnp.full(mass.shape[1], jnp.inf),
-        jnp.asarray(jnp.inf),
-    )
+    total, unknown = jax.ops.segment_sum(mass, observations, count), jnp.full(mass.shape[1], jnp.inf)
+    ones = jnp.ones((best.shape[1], *total.shape)), jnp.ones_like(mass)
+    start: tuple[Array, ...] = (jnp.asarray(0), *ones, unknown, unknown[0])
     return jax.lax.while_loop(
         lambda carry: (carry[0] < _MOST_ITERATIONS) & (carry[-1] > _SETTLED_NATS), improve, start
     )[3]

@@ -63,7 +63,7 @@ class GridGame(TeamGame):
     def layout(self) -> TeamLayout:
         return TeamLayout(self.agents, len(MOVES), self.steps, action_names=tuple(MOVES))
 
-    def vmap_leading(self, name: str) -> np.ndarray:
+    def per_object(self, name: str) -> np.ndarray:
         """A field of `Kind`, for every object."""
         return np.repeat([getattr(kind, name) for kind in self.kinds], [kind.number for kind in self.kinds])
 
@@ -73,14 +73,14 @@ class GridGame(TeamGame):
 
     def check(self) -> None:
         super().check()
-        sides = self.vmap_leading("side")
+        sides = self.per_object("side")
         # A large object can rule out (2 side - 1)^2 places for the next one.
         crowded = (self.size - sides[0] + 1) ** 2 <= np.sum((2 * sides[sides > 1][1:] - 1) ** 2)
         if crowded or self.agents + np.sum(sides**2) > self.size**2:
             raise InputError(f"game.size={self.size}: too small to place everything without overlap")
 
     def reset(self, key: Array) -> Field:
-        sides = self.vmap_leading("side")
+        sides = self.per_object("side")
         luck, large = jax.random.uniform(key, (len(sides) + self.agents + 1,)), sides[sides > 1]
         cells = np.stack(np.divmod(np.arange(self.size**2), self.size), axis=-1)
         free, placed = jnp.ones(len(cells), bool), jnp.zeros((0, 2), int)
@@ -111,7 +111,7 @@ class GridGame(TeamGame):
         """The offsets [A, O, 2] from each agent, or each of `cells`, to the nearest cell of each object."""
         origins = (state.agents if cells is None else cells)[:, None]
         return (
-            jnp.clip(origins, state.objects, state.objects + self.vmap_leading("side")[:, None] - 1) - origins
+            jnp.clip(origins, state.objects, state.objects + self.per_object("side")[:, None] - 1) - origins
         )
 
     def observe(self, state: Field) -> Array:
@@ -137,7 +137,7 @@ class GridGame(TeamGame):
 
     def nodes(self, state: Field) -> Array:
         """Position, kind, availability and last action. The state's `secret` is left out."""
-        middles = jnp.vstack([state.agents, state.objects + (self.vmap_leading("side")[:, None] - 1) / 2])
+        middles = jnp.vstack([state.agents, state.objects + (self.per_object("side")[:, None] - 1) / 2])
         kinds = np.eye(len(self.kinds) + 1)[np.concatenate([np.zeros(self.agents, int), self.kind_of + 1])]
         available = jnp.pad(state.available, (self.agents, 0))[:, None]
         previous = jax.nn.one_hot(
@@ -156,8 +156,8 @@ class GridGame(TeamGame):
         for corner, there, side, colour in zip(
             state.objects,
             state.available,
-            self.vmap_leading("side"),
-            self.vmap_leading("colour"),
+            self.per_object("side"),
+            self.per_object("colour"),
             strict=True,
         ):
             ax.add_patch(

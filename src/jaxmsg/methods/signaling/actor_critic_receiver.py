@@ -17,7 +17,7 @@ from jaxmsg.learning.input_table import InputTable
 from jaxmsg.learning.models import ForwardPass, Model, Weights
 from jaxmsg.learning.network_parts import Inputs
 from jaxmsg.learning.networks import one_hot
-from jaxmsg.learning.policy_terms import policy_gradient, revival, soft_advantages
+from jaxmsg.learning.policy_terms import advantages, policy_gradient, revival
 from jaxmsg.methods.signaling.agent import Agent
 from jaxmsg.methods.signaling.critics import fit_critic, one_step_targets
 from jaxmsg.methods.signaling.receivers import Receiver, ReceiverInputs
@@ -61,10 +61,9 @@ class ActorCriticReceiver(Receiver, Agent, name="actor-critic"):
         (table, policy, critic, targets), steps = self._forward(state, layout, inputs), inputs.trajectory
         fitted, loss = fit_critic(critic, table, steps.actions[None], targets[None], steps.weights)
         visits = table.total(steps.weights)
-        advantages = soft_advantages(policy.outputs, critic.outputs[0], self.entropy_bonus(inputs.progress))
-        direction = policy_gradient(policy.outputs, visits, advantages) + self.revival * revival(
-            visits, advantages
-        )
+        values = critic.outputs[0] - self.entropy_bonus(inputs.progress) * policy.outputs
+        gains = advantages(policy.outputs, values)
+        direction = policy_gradient(policy.outputs, visits, gains) + self.revival * revival(visits, gains)
         return ActorCriticState(policy.ascend(direction), fitted), {"receiver_critic_loss": loss}
 
     def critic_fit(

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.learning import policy_terms
 from jaxmsg.learning.channels import gumbel_softmax_given
-from jaxmsg.learning.policy_terms import policy_gradient, soft_advantages
 
 
 def signal_values(responses: Array, observations: Array, action_values: Array) -> Array:
@@ -34,7 +34,7 @@ def signaling_gradient(log_scheme: Array, visits: Array, values: Array) -> Array
     of the sender's return: the signaling gradient of Lin et al. (2023), summed over signals and actions.
     """
     chex.assert_equal_shape([log_scheme, values])
-    return policy_gradient(log_scheme, visits, soft_advantages(log_scheme, values, 0.0))
+    return policy_terms.policy_gradient(log_scheme, visits, policy_terms.advantages(log_scheme, values))
 
 
 def score_function_gradient(log_scheme: Array, rows: Array, signals: Array, advantages: Array) -> Array:

@@ -15,11 +15,12 @@ from jaxmsg.core.trainer import Metrics
 from jaxmsg.games.signaling.interface import SignalingGame
 from jaxmsg.learning.input_table import InputTable
 from jaxmsg.learning.models import ForwardPass, Model, Weights
-from jaxmsg.learning.policy_terms import policy_gradient, revival, soft_advantages
+from jaxmsg.learning.policy_terms import advantages, revival
 from jaxmsg.learning.returns import RewardNormaliser
 from jaxmsg.methods.signaling.constraints import ConstraintInputs
 from jaxmsg.methods.signaling.critics import fit_critic, one_step_targets, split_heads
 from jaxmsg.methods.signaling.estimators import EstimatorInputs
+from jaxmsg.methods.signaling.gradient import signaling_gradient
 from jaxmsg.methods.signaling.obedience import Obedience, ObedienceUpdate
 from jaxmsg.methods.signaling.receivers import ReceiverModel
 from jaxmsg.methods.signaling.rollout import Batch, ReceiverTrajectory
@@ -110,13 +111,12 @@ class SenderLearner(NamedTuple):
     def _direction(self, inputs: EstimatorInputs, bonus: Array, key: Array) -> Array:
         """One head's ascent direction [R, M]. The bonus and the entropy are always summed over signals."""
         sender, log_scheme, visits = self.sender, inputs.log_scheme, inputs.visits
-        added = soft_advantages(log_scheme, bonus, sender.entropy_bonus(self.progress))
-        revived = revival(visits, soft_advantages(log_scheme, inputs.values, 0.0) + added)
-        return (
-            sender.estimator.gradient(inputs, key)
-            + policy_gradient(log_scheme, visits, added)
-            + sender.revival * revived
-        )
+        added = bonus - sender.entropy_bonus(self.progress) * log_scheme
+        if sender.estimator.sums_over_signals:  # one sum then serves all the terms
+            direction = sender.estimator.gradient(inputs._replace(values=inputs.values + added), key)
+        else:
+            direction = sender.estimator.gradient(inputs, key) + signaling_gradient(log_scheme, visits, added)
+        return direction + sender.revival * revival(visits, advantages(log_scheme, inputs.values + added))
 
     def _estimator_inputs(
         self, batch: SenderBatch, log_scheme: Array, values: Array, estimates: Array
@@ -132,9 +132,9 @@ class SenderLearner(NamedTuple):
         if not self.sender.estimator.differentiates_receiver:
             return inputs
         taken = vmap_leading(batch.table.chosen, estimates, batch.steps.receivers.actions)
-        advantages = taken.sum(axis=0) - batch.expected(values).sum(axis=0)
+        gains = taken.sum(axis=0) - batch.expected(values).sum(axis=0)
         slopes = batch.by_head(batch.receivers.action_slopes())
-        return inputs._replace(action_advantages=for_each_head(advantages), slopes=slopes)
+        return inputs._replace(action_advantages=for_each_head(gains), slopes=slopes)
 
     def _learn_own_value(
         self, weights: Weights, batch: SenderBatch, bonus: Array, normaliser: RewardNormaliser

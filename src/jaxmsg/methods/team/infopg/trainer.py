@@ -21,7 +21,8 @@ from jaxmsg.methods.team.infopg import information
 from jaxmsg.methods.team.reasoner import Reasoner
 from jaxmsg.methods.team.rollout import begin, draw_starts, rollout
 
-_SAMPLED_EPISODES, _SAMPLED_STEPS = 256, 32
+# The information measures sample about this many steps, from at least this many parallel episodes.
+_SAMPLED_STEPS, _FEWEST_EPISODES = 8192, 32
 _SITUATIONS, _SUBSTITUTES = 128, 32
 _MOST_EDGES_IN_COLUMNS = 32
 
@@ -101,10 +102,9 @@ class InfoPGTrainer(GraphTrainer):
             self.game.for_scoring(),
             jax.random.split(self.scoring_key(state), 3),
         )
-        starts = draw_starts(game, start_key, _SAMPLED_EPISODES)
-        steps, _, _ = rollout(
-            game, self.policy(state, game, starts), begin(game, starts), play_key, _SAMPLED_STEPS
-        )
+        length = max(game.layout.horizon, 32)  # so that every stage of an episode is seen
+        starts = draw_starts(game, start_key, max(_SAMPLED_STEPS // length, _FEWEST_EPISODES))
+        steps, _, _ = rollout(game, self.policy(state, game, starts), begin(game, starts), play_key, length)
         likeliest = steps.notes["probabilities"].max(axis=-1)[:, not_faulty(game)]
         return {
             "influence": self._influence(state, steps.notes, key),
@@ -138,7 +138,7 @@ class InfoPGTrainer(GraphTrainer):
         agents, call = self.game.layout.agents, self.stacked_model().caller(state.weights.parameters)
         if not self.messages.k:
             return jnp.zeros((agents, agents))
-        picks = jax.random.randint(key, (_SITUATIONS,), 0, _SAMPLED_STEPS * _SAMPLED_EPISODES)
+        picks = jax.random.randint(key, (_SITUATIONS,), 0, notes["seen"][:, 0, :, 0].size)
         guesses, _ = call("guess", merge_outer(notes["seen"])[:, picks])
         legal = merge_outer(notes["legal"])[:, picks]
         forged = None if notes["forged"] is None else jnp.concatenate(notes["forged"])[picks]
