@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: run test install benchmark experiments h100
+.PHONY: run test slow-test install benchmark experiments h100
 
 run: install
 	$(BIN)/jaxmsg train reaching-goals --seeds 8
@@ -12,7 +13,10 @@ test: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not slow'
+
+slow-test: .venv/has-dev
+	$(PYTEST) -m slow
 
 benchmark: .venv/has-bench
 	$(BIN)/python benchmarks/speed.py

@@ -15,6 +15,9 @@ if "PYTEST_XDIST_WORKER" not in os.environ:
     _scratch = tempfile.TemporaryDirectory(prefix="jaxmsg-tests-")
     for _name in ("JAXMSG_CACHE_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
         os.environ[_name] = _scratch.name
+    # Only compiled programs outlast a run of the tests. A kept optimum would hide a change to the solver.
+    (_kept := Path(__file__).parents[1] / ".test_cache").mkdir(exist_ok=True)
+    Path(_scratch.name, "compiled").symlink_to(_kept)
 
 import jax
 

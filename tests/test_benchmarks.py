@@ -11,6 +11,7 @@ import pytest
 
 
 @pytest.mark.usefixtures("unoptimised")
+@pytest.mark.slow
 def test_the_accelerator_benchmark_runs_at_its_small_size(root):
     subprocess.run([sys.executable, root / "benchmarks/accelerator.py", "--small", "--out=out"], check=True)
     main, resume, *families = map(json.loads, Path("out").read_text().splitlines())

@@ -23,6 +23,7 @@ def test_an_outside_method_learns_an_outside_game_and_can_be_reopened(root):
 
 
 @pytest.mark.parametrize("method", ["dial", "adv-infopg"])
+@pytest.mark.slow
 def test_our_methods_learn_an_outside_game_at_any_scale(root, method):
     how = {
         "set": {"updates": 400, "evaluations": 1},

@@ -12,6 +12,7 @@ SMALL = 'SEEDS, SIZE, VIEWS, MODELS = 2, {"updates": 4, "episodes": 16}, ["posit
 @pytest.mark.parametrize(
     "path", sorted(Path(__file__).parents[1].glob("notebooks/*.ipynb")), ids=lambda p: p.stem
 )
+@pytest.mark.slow
 def test_a_notebook_runs_at_a_small_size(path):
     notebook = nbformat.read(path, as_version=4)
     (parameters,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))

@@ -18,6 +18,7 @@ def closed_pipe():
         yield stream
 
 
+@pytest.mark.slow
 def test_training_goes_on_when_nobody_reads(closed_pipe, monkeypatch, letter_sweep):
     monkeypatch.setattr(sys, "stdout", closed_pipe)
     monkeypatch.setattr(sys, "stderr", closed_pipe)

@@ -207,6 +207,7 @@ def test_deterministic_operations_reach_the_compiler():
         ("stag-hunt", "rfm", {"teachers.source": "script"}),
     ],
 )
+@pytest.mark.slow
 def test_the_loop_lowers_for_cuda_and_tpu_with_no_host_callback(trainer, game, method, changes):
     shared = shared_arrays([built := trainer(game, method, **changes)])
     leaves, structure = jax.tree.flatten(Trainers(stack([without(built, shared)], 2), shared))

@@ -32,6 +32,7 @@ def test_a_seed_gives_the_same_result_alone_and_in_a_sweep(letter_sweep):
     assert alone[METRICS].iloc[0].tolist() == letter_sweep.summary[METRICS].iloc[-1].tolist()
 
 
+@pytest.mark.slow
 def test_vmapped_runs_follow_the_same_curves():
     how = {"seeds": 3, "set": {"updates": 5, "game.size": 2}}
     curves = [jaxmsg.train("reaching-goals", runs_per_device=count, **how).curves for count in (1, 2)]
@@ -52,6 +53,7 @@ def port():
         return free.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_two_processes_with_unequal_cores_give_the_same_summary(assert_same, launch, port):
     job = (*THREE_RUNS, f"--coordinator=localhost:{port}", "--processes=2", "--save-seconds=0")
     processes = [launch(*job, f"--rank={rank}", JAX_NUM_CPU_DEVICES=str(rank + 1)) for rank in (0, 1)]
@@ -79,16 +81,19 @@ jaxmsg.join_hosts("127.0.0.1:{port}", 2, int(sys.argv[1]))
             process.kill()
 
 
+@pytest.mark.slow
 def test_the_others_wait_for_a_leader_that_is_late_to_leave(port):
     assert [status for _, status in run_pair(port, "time.sleep(4 * hosts.leads())")] == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_process_that_ends_early_stops_the_others(port):
     (messages, status), (_, early_status) = run_pair(port, "hosts.leads() and hosts.agree(1)")
     assert "another process has ended" in messages
     assert (status, early_status) == (1, 0)
 
 
+@pytest.mark.slow
 def test_sigterm_ends_a_process_that_has_joined(port):
     code = "time.sleep(1); os.kill(os.getpid(), signal.SIGTERM); time.sleep(5); sys.stderr.write('alive')"
     ended = run_pair(port, code)

@@ -79,6 +79,7 @@ def test_a_full_disk_loses_no_earlier_checkpoint(on_save, letter_sweep):
     assert_unbroken(jaxmsg.resume("out"), letter_sweep)
 
 
+@pytest.mark.slow
 def test_kill_in_the_middle_of_a_save(launch, letter_sweep):
     process = launch(*COMMAND, "--save-seconds=0")
     wait_for("checkpoint/*-finished", process)
@@ -89,6 +90,7 @@ def test_kill_in_the_middle_of_a_save(launch, letter_sweep):
     assert_unbroken(jaxmsg.resume("out"), letter_sweep)
 
 
+@pytest.mark.slow
 def test_a_second_writer_is_refused_and_sigterm_says_how_to_resume(launch):
     process = launch(*COMMAND, "--set=updates=100000000", "--save-seconds=0")
     wait_for("checkpoint/*-running", process)

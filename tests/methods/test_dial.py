@@ -45,6 +45,7 @@ def riddle(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_messages_beat_silence_and_nothing_leaks_without_them(riddle):
     assert riddle.summary["score"].max() > 0.9
     assert riddle.curves["blanked_score"].max() <= 390 / 540 + 1e-6
@@ -52,6 +53,7 @@ def test_messages_beat_silence_and_nothing_leaks_without_them(riddle):
     np.testing.assert_allclose(exact, exact.round(), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_tree_starts_with_a_first_visit_that_sends(riddle):
     team, state = jaxmsg.restore(riddle)
     leaves = tree_leaves(jax.device_get(jax.jit(lambda: team.play(state, KEY, 512)[0])()))
@@ -71,6 +73,7 @@ def test_scoring_uses_stored_statistics_so_episodes_do_not_affect_each_other(tra
     np.testing.assert_allclose(seen[0][:, :2], seen[1], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_commnet_spreads_over_the_levers_and_silence_cannot():
     keys = {
         "game.pool": 20,

@@ -34,6 +34,7 @@ class TwoRecruiters(jaxmsg.SignalingGame):
 
 
 @pytest.mark.parametrize(("public", "hires"), [(False, 0.602), (True, 0.508)])
+@pytest.mark.slow
 def test_each_receiver_has_constraints_of_its_own(public, hires):
     # With a margin m, a recruiter that loses c on a weak student hires 0.2 (1 + c) / (c + m) of all:
     # 0.348 and 0.254. In public, the best is to give both the second's.
@@ -65,6 +66,7 @@ def test_a_public_recommendation_names_each_receiver_s_action():
     assert trainer.sender.objective.obeyed(trainer.game.layout)[:, 0, 14].argmax(axis=-1).tolist() == [2, 3]
 
 
+@pytest.mark.slow
 def test_a_sender_cannot_use_what_it_does_not_see():
     # The evidence is wrong one time in five. A conviction needs 0.24 + 0.06 x >= 0.14 + 0.56 x: x = 0.2.
     game = {
@@ -80,6 +82,7 @@ def test_a_sender_cannot_use_what_it_does_not_see():
     np.testing.assert_array_equal(*np.split(results.policy()["scheme"], 2))
 
 
+@pytest.mark.slow
 def test_a_far_sighted_receiver_is_valued_at_its_own_discount():
     # Waiting pays 0 now and 3 next; cashing in pays 1. It is worth waiting above a discount of 1/2.
     game = {
@@ -98,6 +101,7 @@ def test_a_far_sighted_receiver_is_valued_at_its_own_discount():
     np.testing.assert_allclose(summary["receiver_regret"], 0, atol=0.05)
 
 
+@pytest.mark.slow
 def test_only_a_receiver_with_memory_can_use_an_earlier_observation():
     game = {
         "states": ["left shown", "right shown", "left hidden", "right hidden"],

@@ -46,6 +46,7 @@ def test_the_marginal_gradient_with_true_critics_is_the_gradient_of_the_return()
         ("sgoc", {"sender.estimator": "gumbel", "obedience.form": "sampled", "sender.network": "conv"}),
     ],
 )
+@pytest.mark.slow
 def test_tabulated_and_per_sample_updates_agree(method, changes):
     small = {"game.size": 2, "game.horizon": 6, "episodes": 8, "sender.width": 8, "receiver.width": 8}
     tabulated, per_sample = (

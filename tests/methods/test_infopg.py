@@ -73,6 +73,7 @@ def test_information_measures_at_known_points():
     assert influence(jnp.tile(jnp.array([0.2, 0.3, 0.5]), (32, 1))) < 1e-6
 
 
+@pytest.mark.slow
 def test_relay_is_solved_through_the_informed_agents_message():
     results = jaxmsg.train("relay", seeds=1, set={"evaluations": 1}, progress=False)
     assert results.summary["score"][0] > 0.96

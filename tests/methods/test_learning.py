@@ -13,6 +13,7 @@ def test_sgoc_meets_the_closed_form(letter_sweep):
     np.testing.assert_allclose(summary["receiver_return"], summary["obedience.threshold"], atol=0.015)
 
 
+@pytest.mark.slow
 def test_a_margin_meets_the_closed_form():
     changes = {"obedience.margin": 0.25, "obedience.threshold": 0.05}
     summary = jaxmsg.train("recommendation-letter", "direct", 2, set=changes).summary
@@ -22,6 +23,7 @@ def test_a_margin_meets_the_closed_form():
 @pytest.mark.parametrize(
     ("method", "both"), [("sg", 0), ("pg", 0), ("silent", 0), ("dial", 1 / 3), ("honest", 1 / 3)]
 )
+@pytest.mark.slow
 def test_the_letter_game_without_obedience(method, both):
     summary = jaxmsg.train("recommendation-letter", method, 2).summary
     np.testing.assert_allclose(summary[["sender_return", "receiver_return"]], both, atol=0.01)
@@ -46,6 +48,7 @@ def test_without_obedience_a_trusted_sender_lies_until_trust_is_lost(letter_swee
     np.testing.assert_allclose(steady[-1], 2 / 3 - 0.2, atol=0.02)
 
 
+@pytest.mark.slow
 def test_reaching_goals_is_learned():
     how = {"set": {"updates": 1500, "evaluations": 1}, "runs_per_device": 2}
     summary = jaxmsg.train("reaching-goals", "direct,sgoc", 4, **how).summary.groupby("method")
@@ -55,6 +58,7 @@ def test_reaching_goals_is_learned():
     assert summary["receiver_regret"].median().max() < 1
 
 
+@pytest.mark.slow
 def test_scale_and_offset_change_nothing_and_a_threshold_is_in_reward_units(prosecutor):
     def convictions(scale, offset):
         payoffs = {
@@ -73,6 +77,7 @@ def test_scale_and_offset_change_nothing_and_a_threshold_is_in_reward_units(pros
         np.testing.assert_allclose(convictions(scale, offset), 0.5, atol=0.015)
 
 
+@pytest.mark.slow
 def test_direct_nears_the_optimum_of_a_sequential_game(root):
     changes = {"episodes": 256, "updates": 1000}
     summary = jaxmsg.train(root / "examples" / "maintenance.toml", "direct", 2, set=changes).summary

@@ -79,6 +79,7 @@ def test_pid_with_no_extra_gains_is_dual(root):
     assert rows.iloc[1] == pytest.approx(rows.iloc[0], abs=1e-5) != rows.iloc[2]
 
 
+@pytest.mark.slow
 def test_a_flax_module_and_an_optax_optimiser_take_the_place_of_ours():
     torso = nn.Sequential([nn.Dense(16), nn.LayerNorm(), nn.tanh])
     # The mask needs the network's real tree of parameters.
@@ -171,12 +172,14 @@ def test_exact_receivers_answer_the_posterior(trainer):
         )
 
 
+@pytest.mark.slow
 def test_a_sender_alone_learns_to_persuade_a_best_responder():
     results = jaxmsg.train(LETTER, "direct", 2, set=SHORT | {"receiver.kind": "best"})
     np.testing.assert_allclose(results.summary["sender_return"], 2 / 3 - 0.1, atol=0.015)
     assert results.curves["receiver_regret"].max() < 1e-6
 
 
+@pytest.mark.slow
 def test_a_far_sighted_best_responder_plans_ahead():
     # Waiting pays 0 now and 3 next; cashing in pays 1. It is worth waiting above a discount of 1/2.
     game = {"states": ["poor", "rich"], "observation": ["poor", "rich"], "actions": ["cash", "wait"]}

@@ -64,6 +64,7 @@ def population(tmp_path_factory):
     return jaxmsg.train("referential", "advising,reinforce", 2, set=keys, out=out, progress=False)
 
 
+@pytest.mark.slow
 def test_advice_helps_and_never_counts_as_the_slowest(population):
     table = population.table().set_index("method")
     assert table["score"]["advising"] > 0.9 > 0.6 > table["score"]["reinforce"]

@@ -28,6 +28,7 @@ def test_the_policy_reads_probabilities_and_gives_its_model_no_gradient(trainer)
 
 
 @pytest.mark.usefixtures("unoptimised")
+@pytest.mark.slow
 def test_beside_teachers_only_the_first_agent_learns(trainer):
     team = trainer("navigation", "rfm-a2c", teachers__source="script", game__steps=3, episodes=4)
     before = jax.jit(team.init)(KEY)
@@ -50,6 +51,7 @@ def teachers_of(results):
     return jaxmsg.load(folder)
 
 
+@pytest.mark.slow
 def test_one_command_trains_the_teachers_and_then_the_model(watched):
     teachers = teachers_of(watched).summary
     assert (teachers["score"] > 0.7 * teachers["scripted_score"]).all()
@@ -58,6 +60,7 @@ def test_one_command_trains_the_teachers_and_then_the_model(watched):
     assert Image.open(jaxmsg.render(watched, out="play.gif")).n_frames == 21
 
 
+@pytest.mark.slow
 def test_teachers_from_a_folder_give_the_same_run_and_are_not_needed_again(watched, tmp_path):
     source = shutil.copytree(teachers_of(watched).path, tmp_path / "team")
     again = jaxmsg.train("navigation", "rfm", [1], set=SMALL | {"teachers.source": source}, progress=False)
@@ -78,6 +81,7 @@ def test_a_folder_that_cannot_supply_teachers_is_refused(watched, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_return_model_reports_the_return_with_and_without_the_teammate():
     keys = SMALL | {
         "teachers.source": "script",

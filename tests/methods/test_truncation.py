@@ -38,6 +38,7 @@ class Orchard(jaxmsg.TeamGame):
     ("method", "keys", "waters"),
     [("a2c", {}, 1), ("a2c", {"game.truncated": False}, 0), ("a2c", {"segment": 3}, 1), ("rial", {}, 1)],
 )
+@pytest.mark.slow
 def test_the_last_step_looks_past_a_time_limit_but_not_past_an_ending(method, keys, waters):
     keys = keys | {"updates": 400, "evaluations": 1, "episodes": 64}
     assert jaxmsg.train(Orchard(), method, 2, set=keys).summary["score"].tolist() == [waters] * 2

@@ -29,6 +29,7 @@ def test_the_summary_has_the_promised_columns(letter_sweep):
     assert Image.open(letter_sweep.path / "curves.png").width > 600
 
 
+@pytest.mark.slow
 def test_exported_policies_earn_the_reported_return(goals):
     """Scored again here from the rules alone, by sampling."""
     with np.load(jaxmsg.export(goals.path)[1]) as saved:
@@ -48,6 +49,7 @@ def test_exported_policies_earn_the_reported_return(goals):
     assert total == pytest.approx(goals.summary["sender_return"][1], abs=0.25)
 
 
+@pytest.mark.slow
 def test_a_restored_state_scores_as_it_did(goals):
     trainer, state = jaxmsg.restore(goals.path, "sgoc-seed1")
     assert trainer.evaluate(state)["sender_return"] == pytest.approx(

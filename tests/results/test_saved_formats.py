@@ -44,6 +44,7 @@ def test_a_finished_folder_opens_and_its_agents_earn_what_it_says(archive):
 
 
 @pytest.mark.parametrize("archive", STOPPED, ids=label)
+@pytest.mark.slow
 def test_a_stopped_folder_goes_on_to_where_the_finished_one_ended(archive):
     shutil.unpack_archive(archive)
     finished, resumed = jaxmsg.load("finished"), jaxmsg.resume("stopped", progress=False)

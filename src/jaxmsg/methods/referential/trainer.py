@@ -44,6 +44,8 @@ class PopulationState(NamedTuple):
 
 
 class PopulationTrainer(Trainer):
+    """Speakers and listeners that learn a referential game by REINFORCE, with or without advice."""
+
     game: Referential
     updates: int = 10_000
     evaluations: int = 200

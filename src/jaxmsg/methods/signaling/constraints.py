@@ -109,6 +109,8 @@ def sampled_obedience(inputs: ConstraintInputs) -> Slacks:
 
 
 class Constraint(Part, abc.ABC):
+    """Says which deviations the receiver must not prefer."""
+
     constrains: ClassVar[bool] = True
     # Whether the deviations are exactly the actions, or the responses to the signals. `optimum_share` can
     # follow a threshold or margin only then.
@@ -120,6 +122,8 @@ class Constraint(Part, abc.ABC):
 
 
 class Unconstrained(Constraint, name="none"):
+    """No obedience is asked."""
+
     constrains: ClassVar[bool] = False
 
     def slacks(self, inputs: ConstraintInputs) -> Slacks:
@@ -127,6 +131,8 @@ class Unconstrained(Constraint, name="none"):
 
 
 class BySignal(Constraint, name="signal"):
+    """No signal's response may be worse than another signal's: the paper's extended obedience."""
+
     tests_signals: ClassVar[bool] = True
 
     def slacks(self, inputs: ConstraintInputs) -> Slacks:
@@ -134,6 +140,8 @@ class BySignal(Constraint, name="signal"):
 
 
 class ByAction(Constraint, name="action"):
+    """No recommendation may be worse than another action."""
+
     tests_actions: ClassVar[bool] = True
 
     def slacks(self, inputs: ConstraintInputs) -> Slacks:
@@ -141,5 +149,7 @@ class ByAction(Constraint, name="action"):
 
 
 class Sampled(Constraint, name="sampled"):
+    """The single pooled constraint of the authors' code."""
+
     def slacks(self, inputs: ConstraintInputs) -> Slacks:
         return sampled_obedience(inputs)

@@ -26,6 +26,8 @@ class EstimatorInputs(NamedTuple):
 
 
 class Estimator(Part, abc.ABC):
+    """Turns what each signal is worth into a gradient for the sender."""
+
     # Whether the gradient has no noise from the signals that were drawn, so that it may be magnified.
     sums_over_signals: ClassVar[bool] = False
     differentiates_receiver: ClassVar[bool] = False

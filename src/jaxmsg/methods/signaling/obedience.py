@@ -30,6 +30,8 @@ class ObedienceUpdate(NamedTuple):
 
 
 class Obedience(Settings):
+    """The keys under `obedience.`: which constraints hold, by how much, and how they are enforced."""
+
     form: Constraint = setting(
         BySignal(), "deviations: to another signal, to another action, or the published pooled estimate"
     )

@@ -18,6 +18,8 @@ from jaxmsg.methods.signaling.objectives import FixedRule, Objective, Signaling
 
 
 class Sender(Agent):
+    """The keys under `sender.`: its objective, estimator, networks and step sizes."""
+
     # Against moving multipliers, momentum makes the scheme circle, and a frozen scheme cannot answer them.
     learning_rate: float = 5e-3
     beta1: float = 0.0

@@ -17,6 +17,8 @@ from jaxmsg.methods.signaling.rollout import Batch
 
 
 class SenderBatch(NamedTuple):
+    """What an objective is given."""
+
     table: InputTable  # the rows, and each step's row
     steps: Batch
     receivers: ReceiverModel

@@ -61,6 +61,8 @@ class _Notes(NamedTuple):
 
 
 class QTrainer(TeamTrainer):
+    """RIAL and DIAL: recurrent Q-learners with a channel of a few bits."""
+
     agent: QAgent = QAgent()
     channel: Channel = Channel()
 

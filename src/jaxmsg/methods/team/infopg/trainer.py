@@ -38,6 +38,8 @@ class Guesses(Messages):
 
 
 class InfoPGTrainer(GraphTrainer):
+    """InfoPG and Adv. InfoPG: actor-critics that exchange latent guesses before each action."""
+
     messages: Guesses = Guesses()
     graph: Graph = Graph(shape="path")
 

@@ -45,6 +45,8 @@ class PredictorState(NamedTuple):
 
 
 class PredictorTrainer(TeamTrainer):
+    """A forward model, or one of its baselines, that learns to predict a fixed team."""
+
     updates: int = 1500
     episodes: int = 16
     evaluations: int = 5
