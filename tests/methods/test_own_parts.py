@@ -139,6 +139,16 @@ class Clashing(jaxmsg.Penalty):
     weight: float = 1.0
 
 
+class Flat(jaxmsg.Estimator):
+    def gradient(self, inputs, key):
+        return inputs.values.mean(axis=0)
+
+
+class Failing(jaxmsg.Handler):
+    def update(self, inputs, state, multipliers):
+        return inputs.slacks
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
@@ -148,6 +158,8 @@ class Clashing(jaxmsg.Penalty):
         ({"obedience.handler": Clashing}, "a second obedience.weight"),
         ({"obedience.handler": "nowhere.py:PID"}, "No such file"),
         ({"obedience.derivative": 1}, "unknown key 'obedience.derivative'"),
+        ({"sender.estimator": Flat}, r"Flat.gradient must give an array of shape \(576, 9\), not \(9,\)"),
+        ({"obedience.handler": Failing}, r"no attribute 'slacks' \(test_own_parts.py, line \d+\)"),
         ({"sender.temperature": 0}, "must be greater than 0"),
         ({"receiver.kind": "best", "game.receivers": 2}, "needs a finite game with one receiver"),
         ({"receiver.kind": "best", "sender.estimator": "gumbel"}, "cannot be differentiated"),

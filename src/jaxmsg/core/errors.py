@@ -40,5 +40,17 @@ def blame(subject: str) -> Iterator[None]:
         raise InputError(f"{subject}: {type(error).__name__}: {reason}{place}") from error
 
 
+@contextlib.contextmanager
+def tracing() -> Iterator[None]:
+    """A mistake in a user's method or part shows itself when it is first traced."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception:
+        with blame("training could not be set up"):
+            raise
+
+
 class Interrupted(KeyboardInterrupt):
     """Training was stopped and saved. The message says how to resume."""

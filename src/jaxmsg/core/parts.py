@@ -33,6 +33,12 @@ class Part(Settings):
         ours = (name for name, kind in self.built_in.items() if kind is type(self))
         return self._name or next(ours, type(self).__name__)
 
+    def shaped(self, method: str, array: Any, shape: tuple[int, ...]) -> Any:
+        """What `method` returned, which must have this `shape`: broadcasting would hide the mistake."""
+        if (found := getattr(array, "shape", type(array).__name__)) != shape:
+            raise InputError(f"{self.name}.{method} must give an array of shape {shape}, not {found}")
+        return array
+
     @classmethod
     def adopt(cls, foreign: Any) -> Self | None:
         """A part of this kind around another library's object, or None if it takes no such object."""

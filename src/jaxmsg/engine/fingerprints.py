@@ -9,6 +9,7 @@ import numpy as np
 from jax.interpreters.partial_eval import dce_jaxpr
 from jax.sharding import Mesh, PartitionSpec
 
+from jaxmsg.core.errors import tracing
 from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine import loop
 from jaxmsg.engine.sweep import Trainers, program_key, stack
@@ -57,4 +58,5 @@ def _trace(trainer: Trainer, devices: Sequence[Any]) -> Any:
         stack([(trainer, np.uint32(0))], 1),
     )
     sharded = jax.shard_map(run, mesh=mesh, in_specs=by_run, out_specs=by_run, check_vma=False)
-    return jax.jit(sharded).trace(*shapes)
+    with tracing():
+        return jax.jit(sharded).trace(*shapes)

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxmsg.core.errors import tracing
 from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine import loop
 from jaxmsg.engine.hosts import agree
@@ -53,7 +54,8 @@ class Program:
             )
             placed, by_run = jax.tree.map(lambda spec: NamedSharding(self._mesh, spec), (specs, _RUNS))
             shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), arguments)
-            return jax.jit(sharded, in_shardings=placed, out_shardings=by_run, **how).lower(*shapes)
+            with tracing():
+                return jax.jit(sharded, in_shardings=placed, out_shardings=by_run, **how).lower(*shapes)
 
         own = jax.tree.map(
             lambda leaf: np.broadcast_to(leaf, (self.width, *leaf.shape[1:])),

@@ -87,7 +87,9 @@ class Obedience(Settings):
             multipliers,
         )
         violation = jnp.maximum(-slacks.slack, 0).max(axis=1).sum() * scales[1]
-        bonus = self._bonus(slacks, update.applied) * slacks.emphasis
+        bonus = (
+            self._bonus(slacks, self.handler.shaped("update", update.applied, slack.shape)) * slacks.emphasis
+        )
         return ObedienceUpdate(
             bonus, sensitivity[slacks.groups, 0], update.multipliers, update.state, violation
         )

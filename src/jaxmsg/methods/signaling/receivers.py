@@ -1,7 +1,6 @@
 """The interface of a receiver, and what a sender may know of one."""
 
 import abc
-import functools
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
@@ -79,7 +78,10 @@ class Receiver(Part, abc.ABC):
 
     def policies(self, states: Any, layout: Layout, *, training: bool) -> ReceiverPolicies:
         """All the receivers, whose states are stacked, ready to play."""
-        responses = vmap_leading(functools.partial(self.responses, layout=layout), states)
+        shape = (layout.observations, layout.signals, layout.actions)
+        responses = vmap_leading(
+            lambda state: self.shaped("responses", self.responses(state, layout), shape), states
+        )
         return ReceiverPolicies.from_tables(self.exploring(responses, layout) if training else responses)
 
     def play(self, state: Any, layout: Layout, trajectory: ReceiverTrajectory) -> Array:

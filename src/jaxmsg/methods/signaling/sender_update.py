@@ -98,7 +98,7 @@ class SenderLearner(NamedTuple):
                 state.own_critic, batch, bonus, normaliser
             )
             state = state._replace(own_critic=critic)
-        values = sender.objective.values(batch, estimates)
+        values = sender.objective.shaped("values", sender.objective.values(batch, estimates), scheme.shape)
         if (
             state.own_critic is not None and sender.estimator.sums_over_signals
         ):  # others are too noisy to magnify
@@ -112,11 +112,15 @@ class SenderLearner(NamedTuple):
         """One head's ascent direction [R, M]. The bonus and the entropy are always summed over signals."""
         sender, log_scheme, visits = self.sender, inputs.log_scheme, inputs.visits
         added = bonus - sender.entropy_bonus(self.progress) * log_scheme
-        if sender.estimator.sums_over_signals:  # one sum then serves all the terms
-            direction = sender.estimator.gradient(inputs._replace(values=inputs.values + added), key)
-        else:
-            direction = sender.estimator.gradient(inputs, key) + signaling_gradient(log_scheme, visits, added)
-        return direction + sender.revival * revival(visits, advantages(log_scheme, inputs.values + added))
+        estimator, values = sender.estimator, inputs.values + added
+        # An estimator that sums over the signals takes all the terms in its one sum.
+        estimate = estimator.gradient(
+            inputs._replace(values=values) if estimator.sums_over_signals else inputs, key
+        )
+        direction = estimator.shaped("gradient", estimate, log_scheme.shape)
+        if not estimator.sums_over_signals:
+            direction += signaling_gradient(log_scheme, visits, added)
+        return direction + sender.revival * revival(visits, advantages(log_scheme, values))
 
     def _estimator_inputs(
         self, batch: SenderBatch, log_scheme: Array, values: Array, estimates: Array
