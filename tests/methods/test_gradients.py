@@ -3,7 +3,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmsg import ConstraintInputs, Obedience, presets, signal_values, signaling_gradient
+from jaxmsg import (
+    ConstraintInputs,
+    Obedience,
+    obedience_by_action,
+    obedience_slacks,
+    presets,
+    signal_values,
+    signaling_gradient,
+)
 from jaxmsg.core.keys import configure
 from jaxmsg.exact import scoring
 from jaxmsg.exact.tables import tabulate
@@ -106,3 +114,15 @@ def test_each_handler_s_bonus():
 def test_synonyms_owe_each_other_no_margin():
     synonyms = letter(0.5)._replace(responses=jnp.array([[[1.0, 0.0], [1.0, 0.0]]]))
     assert update(synonyms, margin=0.5).violation == 0
+
+
+@pytest.mark.parametrize("actions", [[2], [3, 0], [1, 1, 0, 3, 2]])
+def test_any_deviations_have_the_slacks_of_their_actions(actions):
+    draws, visits = np.random.default_rng(0), jnp.full(6, 1 / 6)
+    scheme, responses = jnp.array(draws.dirichlet([1] * 3, 6)), jnp.array(draws.dirichlet([1] * 4, (2, 3)))
+    inputs = ConstraintInputs(
+        jnp.arange(6) % 2, visits, scheme / 6, scheme, responses, draws.normal(size=(6, 4)), 100
+    )
+    inputs = inputs._replace(threshold=0.1, action_margins=draws.random((2, 4, 4)) * (1 - np.eye(4)))
+    found = obedience_slacks(inputs, jnp.array([np.eye(4)[actions]] * 2)).slack
+    np.testing.assert_allclose(found, obedience_by_action(inputs).slack[:, np.array(actions)], atol=1e-6)

@@ -155,7 +155,7 @@ class Failing(jaxmsg.Handler):
         ({"obedience.handler": "duel"}, "obedience.handler: unknown handler 'duel'; did you mean 'dual'"),
         ({"obedience.handler": jaxmsg.Marginal()}, "Marginal is not a subclass of jaxmsg.Handler"),
         ({"obedience.handler": jaxmsg.Handler}, "Handler could not be created"),
-        ({"obedience.handler": Clashing}, "a second obedience.weight"),
+        ({"obedience.handler": Clashing}, "Clashing has a field that would be a second obedience.weight"),
         ({"obedience.handler": "nowhere.py:PID"}, "No such file"),
         ({"obedience.derivative": 1}, "unknown key 'obedience.derivative'"),
         ({"sender.estimator": Flat}, r"Flat.gradient must give an array of shape \(576, 9\), not \(9,\)"),
@@ -168,6 +168,18 @@ class Failing(jaxmsg.Handler):
 def test_a_wrong_part_is_one_line(keys, cause):
     with pytest.raises(jaxmsg.InputError, match=cause):
         jaxmsg.train("reaching-goals", set=keys)
+
+
+def test_a_receiver_that_gives_no_probabilities_gets_no_score(trainer):
+    class Logits(jaxmsg.Receiver):
+        def init(self, key, layout):
+            return jax.numpy.full((layout.observations, layout.signals, layout.actions), 3.0)
+
+        def responses(self, state, layout):
+            return state
+
+    built = trainer(LETTER, "silent", receiver__kind=Logits, rewards="raw")
+    assert np.isnan(jax.jit(lambda: built.evaluate(built.init(KEY)))()["sender_return"])
 
 
 def test_exact_receivers_answer_the_posterior(trainer):

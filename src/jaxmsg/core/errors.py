@@ -32,7 +32,12 @@ def blame(subject: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{subject}: {error}") from None
     except Exception as error:
-        libraries = ("site-packages", str(Path(__file__).parent), str(Path(traceback.__file__).parent), "<")
+        libraries = (
+            "site-packages",
+            str(Path(__file__).parents[1]),
+            str(Path(traceback.__file__).parent),
+            "<",
+        )
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [frame for frame in frames if not any(part in frame.filename for part in libraries)]
         place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""

@@ -128,7 +128,12 @@ def configure(settings: S, changes: Mapping[str, Any], prefix: str = "", optiona
     known = {key.name: key for key in listed}
     if len(known) < len(listed):
         ((twice, _),) = Counter(key.name for key in listed).most_common(1)
-        raise InputError(f"a part has a field that would be a second {twice}; give that field another name")
+        *_, owner = (
+            part
+            for _, inner, part in parts(settings, prefix)
+            if twice in (key.name for key in keys(part, inner))
+        )
+        raise InputError(f"{owner.name} has a field that would be a second {twice}; give it another name")
     if strangers := [name for name in changes if name not in known]:
         dormant = {key.name: key for key in dormant_keys(settings, prefix)}
         for name in strangers:

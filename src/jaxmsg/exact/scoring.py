@@ -84,8 +84,10 @@ def scores(game: SignalingGame, visits: Visits) -> dict[str, Array]:
     share = visits.times / visits.times.sum()
     sent, best_now = visits.times[:, None] * visits.scheme, best_actions(visits.receiver_rewards)
     information = entr(_total(share, visits.scheme)).sum() - _total(share, entr(visits.scheme)).sum()
+    # A user's part may give numbers that are not probabilities, and their score would look like a result.
+    valid = (play.min() >= 0) & (jnp.abs(play.sum(axis=-1) - 1).max() < 1e-3)
     return {
-        "sender_return": _total(visits.times, play * visits.sender_rewards).sum(),
+        "sender_return": jnp.where(valid, _total(visits.times, play * visits.sender_rewards).sum(), jnp.nan),
         "receiver_return": _total(visits.times, play * visits.receiver_rewards).sum(),
         "receiver_regret": jnp.maximum(visits.gains.max(axis=-1), 0).sum(),
         "honesty": honesty(sent, best_now, visits.observations, len(visits.gains)),

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.core.errors import InputError
 from jaxmsg.core.parts import Opaque, Part
 from jaxmsg.learning.networks import MLP, Activation, ConvNet, GridNet, Recurrent, one_hot
 
@@ -98,4 +99,6 @@ class _WithHead(nn.Module):
         if self.sizes and not jnp.issubdtype(inputs.dtype, jnp.floating):
             inputs = one_hot(inputs, self.sizes)
         features = self.torso.value.copy(name="torso")(inputs.reshape(-1, inputs.shape[-1]))
+        if features.ndim != 2:
+            raise InputError(f"a flax module must give features [N, any number], not {features.shape}")
         return MLP(None, (), self.outputs)(features).reshape(*inputs.shape[:-1], self.outputs)

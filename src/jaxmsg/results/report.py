@@ -41,7 +41,7 @@ def write_report(sweeps: Sequence[Results], out: Path) -> Path:
     by = ["folder"] * (len(sweeps) > 1) + list(
         dict.fromkeys(key for s in sweeps for key in s.setting_columns)
     )
-    honesty = ["honesty"] * ("honesty" in summary and summary["honesty"].notna().any())
+    honesty = ["honesty"] if "honesty" in summary and summary["honesty"].notna().any() else []
     extra = [*honesty, *dict.fromkeys(name for sweep in sweeps for name in sweep.derived_columns)]
     notes = []
 

@@ -49,12 +49,16 @@ class Slacks(NamedTuple):
     emphasis: Array | float = 1.0
 
 
-def obedience_slacks(inputs: ConstraintInputs, deviations: Array) -> Slacks:
+def obedience_slacks(
+    inputs: ConstraintInputs, deviations: Array, *, one_for_each_action: bool = False
+) -> Slacks:
     """For each observation o, signal m and deviation x, a distribution [O, X, A] over actions:
 
         sum_{s: o(s) = o} d(s) phi(m | s) (U(s, m) - sum_a x(a) W(s, a) - margin) - threshold >= 0
 
-    No margin or threshold can separate two equal responses, so they are asked only where these differ.
+    Nothing can separate two equal responses, so a threshold is asked only where they differ. A margin is
+    scaled by x(b) - pi(b | o, m), where b is the deviation's likeliest action, or its place if there is
+    `one_for_each_action`.
     """
     observations, _, actions = inputs.responses.shape
     chex.assert_shape(deviations, (observations, None, actions))
@@ -67,6 +71,8 @@ def obedience_slacks(inputs: ConstraintInputs, deviations: Array) -> Slacks:
 
     shifts = [inputs.responses[:, None, :, a] - deviations[..., a, None] for a in range(actions)]
     between = jnp.broadcast_to(inputs.action_margins, (observations, actions, actions))
+    if not one_for_each_action:
+        between = jnp.take_along_axis(between, deviations.argmax(axis=-1)[:, None], axis=2)
     margins = jnp.maximum(sum(shift * between[:, a, :, None] for a, shift in enumerate(shifts)), 0)
     margins, differences = margins * inputs.margin_scale, jnp.asarray(sum(map(jnp.abs, shifts))) / 2
     thresholds = inputs.threshold * (differences > 0)
@@ -80,7 +86,8 @@ def obedience_slacks(inputs: ConstraintInputs, deviations: Array) -> Slacks:
 def obedience_by_action(inputs: ConstraintInputs) -> Slacks:
     """The deviations are the actions: x(a) = 1 for one a."""
     observations, _, actions = inputs.responses.shape
-    return obedience_slacks(inputs, jnp.broadcast_to(jnp.eye(actions), (observations, actions, actions)))
+    deviations = jnp.broadcast_to(jnp.eye(actions), (observations, actions, actions))
+    return obedience_slacks(inputs, deviations, one_for_each_action=True)
 
 
 def obedience_by_signal(inputs: ConstraintInputs) -> Slacks:
@@ -90,7 +97,8 @@ def obedience_by_signal(inputs: ConstraintInputs) -> Slacks:
     likeliest to bring it about is kept, and the number of constraints is linear in the signals.
     """
     likeliest = inputs.responses.argmax(axis=1)
-    return obedience_slacks(inputs, jnp.take_along_axis(inputs.responses, likeliest[..., None], axis=1))
+    deviations = jnp.take_along_axis(inputs.responses, likeliest[..., None], axis=1)
+    return obedience_slacks(inputs, deviations, one_for_each_action=True)
 
 
 def sampled_obedience(inputs: ConstraintInputs) -> Slacks:

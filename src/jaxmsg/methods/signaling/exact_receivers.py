@@ -52,7 +52,8 @@ class ExactReceiver(Receiver):
         def reply(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             count, responses, _ = carry
             visits = exact_visits(tables, scheme + _TREMBLE, responses, self.discount)
-            chosen = self.choose(visits.gains / visits.taken.sum(axis=-1, keepdims=True).clip(1e-30))
+            advantages = visits.gains / visits.taken.sum(axis=-1, keepdims=True).clip(1e-30)
+            chosen = self.shaped("choose", self.choose(advantages), responses.shape)
             return count + 1, chosen, jnp.abs(chosen - responses).max()
 
         start = (jnp.asarray(0), state, jnp.asarray(jnp.inf))

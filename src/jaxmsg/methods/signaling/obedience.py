@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmsg.core.errors import InputError
 from jaxmsg.core.settings import Settings, setting
 from jaxmsg.methods.signaling import stabilisers
 from jaxmsg.methods.signaling.constraints import BySignal, Constraint, ConstraintInputs, Slacks
-from jaxmsg.methods.signaling.handlers import Dual, Handler, HandlerInputs
+from jaxmsg.methods.signaling.handlers import ConstraintUpdate, Dual, Handler, HandlerInputs
 
 # In standard units. Constraints by action can always be met, so learned multipliers need little cap there.
 _AUTO_WEIGHT, _AUTO_CAP_BY_ACTION = 20.0, 200.0
@@ -57,7 +58,11 @@ class Obedience(Settings):
         row, by_signal = jnp.ones(1), jnp.ones((1, signals))
         responses, values = jnp.ones((observations, signals, actions)), jnp.ones((1, actions))
         example = ConstraintInputs(jnp.zeros(1, int), row, by_signal, by_signal, responses, values, row[0])
-        multipliers = jnp.full(jax.eval_shape(self.form.slacks, example).slack.shape, _FIRST_MULTIPLIER)
+        if not isinstance(slacks := jax.eval_shape(self.form.slacks, example), Slacks):
+            raise InputError(
+                f"{self.form.name}.slacks must return jaxmsg.Slacks, as jaxmsg.obedience_slacks does"
+            )
+        multipliers = jnp.full(slacks.slack.shape, _FIRST_MULTIPLIER)
         return multipliers, self.handler.init(multipliers)
 
     def update(
@@ -86,6 +91,12 @@ class Obedience(Settings):
             handler_state,
             multipliers,
         )
+        if not isinstance(update, ConstraintUpdate):
+            raise InputError(f"{self.handler.name}.update must return a jaxmsg.ConstraintUpdate")
+        if len({jax.tree.structure(state) for state in (update.state, handler_state)}) > 1:
+            raise InputError(
+                f"{self.handler.name}.update must return a state like the one that its init gives"
+            )
         violation = jnp.maximum(-slacks.slack, 0).max(axis=1).sum() * scales[1]
         bonus = (
             self._bonus(slacks, self.handler.shaped("update", update.applied, slack.shape)) * slacks.emphasis

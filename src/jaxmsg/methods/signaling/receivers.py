@@ -132,7 +132,10 @@ class ReceiverModel(NamedTuple):
 
     def updated(self) -> tuple[Any, Metrics]:
         """The receivers after learning from the batch, and their mean metrics."""
-        states, metrics = self._each_with_inputs(self.receiver.update)
+        updated = self._each_with_inputs(self.receiver.update)
+        if not (isinstance(updated, tuple) and len(updated) == 2 and isinstance(updated[1], dict)):
+            raise InputError(f"{self.receiver.name}.update must return its state and a dict of metrics")
+        states, metrics = updated
         return states, {name: values.mean() for name, values in metrics.items()}
 
     def _each(self, method: Any, *stacked: Any) -> Any:

@@ -52,7 +52,8 @@ class Sender(Agent):
     def scheme(self, game: SignalingGame, weights: Weights | None, states: Array, *, training: bool) -> Array:
         """Pr(signal) [H, N, signals] in states [N, k]."""
         if isinstance(self.objective, FixedRule):
-            return jax.nn.one_hot(self.objective.signals(game, states), self.signal_count(game))
+            signals, shape = self.objective.signals(game, states), (game.layout.heads, len(states))
+            return jax.nn.one_hot(self.objective.shaped("signals", signals, shape), self.signal_count(game))
         assert weights is not None
         outputs = self.scheme_model(game)(weights, jax.vmap(game.sender_view)(states))
         scheme = functools.partial(self.objective.scheme, training=training)
