@@ -9,6 +9,7 @@ import jax
 from jaxmsg.core.trainer import Trainer
 from jaxmsg.engine import hosts
 from jaxmsg.engine.fingerprints import fingerprints
+from jaxmsg.engine.hardware import devices_for
 from jaxmsg.results.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ def merge_unread(manifest: Manifest, trainers: Sequence[Trainer]) -> tuple[Manif
     for method in methods:
         own = [index for index, setting in settings.items() if setting.method == method]
         stand_ins, sources = zip(*(_traceable(trainers[index]) for index in own), strict=True)
-        found = fingerprints(stand_ins, jax.devices()[: max(2, len(own) * len(manifest.seeds))])
+        found = fingerprints(stand_ins, devices_for(len(own) * len(manifest.seeds), jax.devices()))
         prints |= dict(zip(own, zip(found, sources, strict=True), strict=True))
 
     for key in manifest.swept:

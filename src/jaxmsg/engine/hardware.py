@@ -58,6 +58,13 @@ class Hardware(NamedTuple):
         return max(device, host / self.host_memory) / _USABLE_MEMORY
 
 
+def devices_for(runs: int, devices: Sequence[Any]) -> Sequence[Any]:
+    """With several processes, all take part."""
+    # XLA rounds a little differently on a mesh of one, so on a CPU a lone run gets an idle twin.
+    fewest = 2 if devices[0].platform == "cpu" else 1
+    return devices[: max(runs, fewest)] if jax.process_count() == 1 else devices
+
+
 def compile_to_fit(runs: Sequence[Run], hardware: Hardware, too_wide: Program | None = None) -> Program:
     """The widest program for these runs that fits in memory, and is narrower than one that proved `too_wide`.
 
@@ -65,8 +72,7 @@ def compile_to_fit(runs: Sequence[Run], hardware: Hardware, too_wide: Program | 
     any number of seeds. An accelerator takes its whole share, or an even part of it.
     """
     on_cpu, alone = hardware.device_memory is None, jax.process_count() == 1
-    # XLA rounds a little differently on a mesh of one, so on a CPU a lone run gets an idle twin.
-    devices = hardware.devices[: max(len(runs), 1 + on_cpu)] if alone else hardware.devices
+    devices = devices_for(len(runs), hardware.devices)
     most, load = hardware.runs_per_device or (1 if on_cpu else len(runs)), 0.0
     if too_wide:
         devices, most, load = too_wide.devices, too_wide.runs_per_device, 2.0

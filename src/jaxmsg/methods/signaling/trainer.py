@@ -43,7 +43,7 @@ _MOST_MYOPIC_DISCOUNT = 0.1
 
 
 class SignalingState(NamedTuple):
-    """The receivers' parts are stacked along a first axis."""
+    """`receivers` and `receiver_units` are stacked along a first axis."""
 
     key: Array
     step: Array
@@ -167,7 +167,7 @@ class SignalingTrainer(Trainer):
     def episode(self, state: SignalingState, key: Array) -> list[Frame]:
         def play(state: SignalingState) -> tuple[Batch, Array, Array]:
             batch = rollout(
-                self.game, self._policies(state, training=False), key, episodes_to_show(self.game)
+                self.game, self._rollout_policies(state, training=False), key, episodes_to_show(self.game)
             )
             schemes = jax.vmap(lambda states: self.scheme(state, states), out_axes=1)(batch.states)
             return batch, schemes, self._play(state, batch.receivers)
@@ -213,7 +213,7 @@ class SignalingTrainer(Trainer):
             return InputTable.per_sample(batch.states)
         return InputTable(game.states(), jax.vmap(jax.vmap(game.index))(batch.states))
 
-    def _policies(self, state: SignalingState, *, training: bool) -> Policies:
+    def _rollout_policies(self, state: SignalingState, *, training: bool) -> Policies:
         def signal_thresholds(states: Array) -> Array:
             learning = training and self._sender_learns
             return thresholds(self.sender.scheme(self.game, state.sender.policy, states, training=learning))
@@ -235,7 +235,7 @@ class SignalingTrainer(Trainer):
         """A fresh batch, and the receivers that played it."""
         layout, batch = (
             self._layout,
-            rollout(self.game, self._policies(state, training=True), key, self.episodes),
+            rollout(self.game, self._rollout_policies(state, training=True), key, self.episodes),
         )
         corrected = vmap_leading(
             lambda own, steps: self.receiver.corrected(own, layout, steps), state.receivers, batch.receivers
@@ -266,7 +266,7 @@ class SignalingTrainer(Trainer):
     def _sampled_visits(self, state: SignalingState) -> tuple[Visits, Array]:
         return sampled_visits(
             self.game,
-            self._policies(state, training=False),
+            self._rollout_policies(state, training=False),
             lambda states: self.scheme(state, states),
             lambda trajectories: self._play(state, trajectories),
             self.receiver.discount,
