@@ -12,6 +12,7 @@ import jaxmsg
 pytestmark = pytest.mark.usefixtures("unoptimised")
 
 
+@pytest.mark.slow
 def test_an_outside_method_learns_an_outside_game_and_can_be_reopened(root):
     game, method = f"{root}/examples/doors.py:Doors", f"{root}/examples/evolution.py:Evolution"
     results = jaxmsg.train(game, method, 2, sweep={"game.prize": [1, 1000]}, progress=False)

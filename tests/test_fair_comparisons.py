@@ -46,6 +46,7 @@ def test_a_value_that_the_user_typed_beats_the_games_even_if_it_is_the_classs_de
 
 
 @pytest.mark.usefixtures("unoptimised")
+@pytest.mark.slow
 def test_credibility_and_crossplay_take_a_method_that_is_a_class():
     results = jaxmsg.train("recommendation-letter", Renamed, 2, set={"updates": 2, "episodes": 8})
     own = jaxmsg.crossplay(results, method=Renamed)["sender_return"][[0, 3]]
@@ -120,6 +121,7 @@ def test_a_swept_key_that_makes_no_difference_is_trained_once(game, method, swee
 
 
 @pytest.mark.usefixtures("unoptimised")
+@pytest.mark.slow
 def test_the_table_and_a_message_say_so(caplog):
     how = {"set": {"updates": 1}, "sweep": {"sender.learning_rate": [0.1, 0.2]}}
     results = jaxmsg.train("recommendation-letter", "silent", 2, **how)

@@ -141,6 +141,7 @@ def test_a_missing_or_damaged_idx_folder_says_what_is_expected(digits):
     refused(digits, "has no train-images file")
 
 
+@pytest.mark.slow
 def test_a_run_refuses_data_that_has_changed(tmp_path):
     (tmp_path / "things.csv").write_text(TABLE)
     keys = {"game.data": "things.csv", "game.agents": 1, "updates": 2}

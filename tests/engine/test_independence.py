@@ -39,7 +39,7 @@ def test_vmapped_runs_follow_the_same_curves():
     pd.testing.assert_frame_equal(*(each[METRICS] for each in curves), rtol=0, atol=0.1)
 
 
-@pytest.mark.parametrize("devices", [1, 4])
+@pytest.mark.parametrize("devices", [1, pytest.param(4, marks=pytest.mark.slow)])
 def test_the_number_of_devices_changes_nothing(assert_same, launch, devices):
     _, messages = launch(*THREE_RUNS, JAX_NUM_CPU_DEVICES=str(devices)).communicate(timeout=200)
     assert f"on {min(devices, 3)} x cpu" in messages

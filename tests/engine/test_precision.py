@@ -57,6 +57,7 @@ def test_only_a_learning_network_is_rounded(rounded_products, monkeypatch, kind,
     assert results.policy()["inside"] == FINE
 
 
+@pytest.mark.slow
 def test_persuasion_is_learned_with_products_rounded_to_bfloat16(rounded_products):
     with rounded_products("bfloat16"):
         results = jaxmsg.train("recommendation-letter", "direct", 4, runs_per_device=2)

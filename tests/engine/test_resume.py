@@ -107,6 +107,7 @@ def test_resuming_a_finished_sweep_changes_no_result(letter_sweep):
     pd.testing.assert_frame_equal(jaxmsg.resume("out").summary, letter_sweep.summary)
 
 
+@pytest.mark.slow
 def test_a_changed_game_file_cannot_be_resumed(root):
     shutil.copy(root / "examples" / "fishery.py", "game.py")
     jaxmsg.train("game.py:Fishery", "silent", 1, set={"updates": 1, "episodes": 2}, out="out")

@@ -53,6 +53,7 @@ def play(game, policy, count=2000):
     return jax.jit(lambda: rollout(game, policy, begin(game, draw_starts(game, KEY, count)), KEY)[:2])()
 
 
+@pytest.mark.slow
 def test_random_and_scripted_play_do_as_on_pymunk():
     game = Pistonball()
     steps, last = play(game, random_policy())

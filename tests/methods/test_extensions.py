@@ -128,6 +128,7 @@ def folder(letter_sweep):
     return shutil.copytree(letter_sweep.path, "out")
 
 
+@pytest.mark.slow
 def test_fresh_receivers_believe_an_obedient_sender(folder, capsys):
     table = jaxmsg.credibility(folder, receivers=1)
     assert len(table) == 8

@@ -69,6 +69,7 @@ def test_pruning_hides_the_teammate():
     assert moved[0] < 1e-6 < 1e-4 < moved[1]
 
 
+@pytest.mark.slow
 def test_the_difference_recovers_what_only_the_teammate_knows():
     example = (jax.ShapeDtypeStruct((1, 1, 3, 2), jnp.float32), jax.ShapeDtypeStruct((1, 2, 3), bool))
     model = Model(RFM(16, 8, 1, False), example, optax.adam(optax.linear_schedule(3e-3, 0, 1000)))

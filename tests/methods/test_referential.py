@@ -73,6 +73,7 @@ def test_advice_helps_and_never_counts_as_the_slowest(population):
     assert "never" in repr(population) and "never" in jaxmsg.report(population).read_text()
 
 
+@pytest.mark.slow
 def test_a_trained_listener_is_at_chance_on_a_constant_token(population):
     team, state = jaxmsg.restore(population)
     rounds = jax.vmap(team.game.draw)(jax.random.split(KEY, 20_000))
@@ -80,6 +81,7 @@ def test_a_trained_listener_is_at_chance_on_a_constant_token(population):
     assert (picks == rounds.answer).mean() == pytest.approx(1 / 2, abs=0.02)
 
 
+@pytest.mark.slow
 def test_render_shows_each_classs_tokens(population):
     np.testing.assert_allclose(population.policy()["lexicon"].sum(axis=1), np.ones(26), atol=1e-5)
     assert Image.open(jaxmsg.render(population)).format == "PNG"

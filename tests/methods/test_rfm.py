@@ -69,6 +69,7 @@ def test_teachers_from_a_folder_give_the_same_run_and_are_not_needed_again(watch
     assert jaxmsg.restore(again)[0].teachers.parameters.shape[0] == 2
 
 
+@pytest.mark.slow
 def test_a_folder_that_cannot_supply_teachers_is_refused(watched, tmp_path):
     cases = [
         ({"teachers.source": teachers_of(watched).path, "game.size": 7}, "with the same game keys"),

@@ -57,11 +57,13 @@ def test_a_restored_state_scores_as_it_did(goals):
     )
 
 
+@pytest.mark.slow
 def test_render_draws_every_step(goals):
     with Image.open(jaxmsg.render(goals.path)) as animation:
         assert animation.n_frames == 5
 
 
+@pytest.mark.slow
 def test_the_report_is_self_contained_and_names_stay_text(prosecutor, letter_sweep):
     names = {"states": ["<b>", "=1+1"], "actions": [r"$\nonsense$", "</table><script>"]}
     Path("<i>.json").write_text(json.dumps(prosecutor | names))
